@@ -1,0 +1,108 @@
+#include "cli/command.hpp"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "base/diagnostics.hpp"
+
+namespace weir::cli {
+namespace {
+
+CLI::Option* add_target(CLI::App& app, const Option& option) {
+  if (auto* const* flag = std::get_if<bool*>(&option.target)) {
+    return app.add_flag_callback(option.names, [target = *flag] { *target = true; }, option.help);
+  }
+  auto* const* list = std::get_if<std::vector<std::string>*>(&option.target);
+  const auto store = [target = option.target](const CLI::results_t& values) {
+    if (auto* const* many = std::get_if<std::vector<std::string>*>(&target)) {
+      **many = values;
+    } else {
+      *std::get<std::optional<std::string>*>(target) = values.back();
+    }
+    return true;
+  };
+  auto* added = app.add_option(option.names, store, option.help)->type_name(option.value_name);
+  if (list == nullptr) return added;
+  added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  return option.names.starts_with('-') ? added : added->expected(0, -1)->allow_extra_args();
+}
+
+void describe(CLI::App& parent, const Command& command) {
+  auto& app = *parent.add_subcommand(command.name, command.summary);
+  if (!command.examples.empty()) app.footer("Examples:\n" + command.examples);
+  for (const auto& option : command.options) add_target(app, option)->required(option.required);
+  for (const auto& subcommand : command.subcommands) describe(app, subcommand);
+  app.require_subcommand(command.run ? 0 : 1, 1);
+}
+
+const Command* find(const std::vector<Command>& commands, std::string_view name) {
+  const auto found = std::find_if(commands.begin(), commands.end(),
+                                  [&](const Command& command) { return command.name == name; });
+  return found == commands.end() ? nullptr : &*found;
+}
+
+bool takes_value(const Command& command, const std::string& word) {
+  return std::any_of(command.options.begin(), command.options.end(), [&](const Option& option) {
+    return !std::holds_alternative<bool*>(option.target) &&
+           ("," + option.names + ",").find("," + word + ",") != std::string::npos;
+  });
+}
+
+// Takes the other program's words away before CLI11 can read any of them as weir's options.
+void move_trailing_words(const Command& command, std::vector<std::string>& words) {
+  std::size_t at = 1;
+  while (at < words.size() && words[at] != "--" && words[at].starts_with('-')) {
+    at += takes_value(command, words[at]) ? 2 : 1;
+  }
+  if (at >= words.size()) return;
+  const auto first = words.begin() + static_cast<std::ptrdiff_t>(at);
+  command.trailing_words->assign(*first == "--" ? first + 1 : first, words.end());
+  words.erase(first, words.end());
+}
+
+}  // namespace
+
+std::string_view version() {
+  return
+#include "version.inc"
+      ;
+}
+
+int dispatch(const std::vector<Command>& commands, int argc, char** argv) {
+  std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
+  const Command* chosen = words.empty() ? nullptr : find(commands, words.front());
+  const int failure_code = chosen != nullptr ? chosen->failure_code : kExitBadUsage;
+  if (chosen == nullptr && !words.empty() && !words.front().starts_with('-')) {
+    diagnostics::error("unknown command \"" + words.front() + "\"; \"weir --help\" lists the commands");
+    return kExitBadUsage;
+  }
+
+  CLI::App app("Runs code that nobody has vetted, with one way out: a gate that denies by default.", "weir");
+  app.set_version_flag("--version", "weir " + std::string(version()));
+  app.require_subcommand(1);
+  for (const auto& command : commands) {
+    if (chosen == nullptr || chosen == &command) describe(app, command);
+  }
+  if (chosen != nullptr && chosen->trailing_words != nullptr) move_trailing_words(*chosen, words);
+
+  try {
+    std::reverse(words.begin(), words.end());
+    app.parse(words);
+    if (chosen == nullptr) throw CLI::RequiredError("A command");
+    for (const auto* level = app.get_subcommands().front(); !level->get_subcommands().empty();) {
+      level = level->get_subcommands().front();
+      chosen = find(chosen->subcommands, level->get_name());
+    }
+    return chosen->run();
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    const auto help = chosen != nullptr ? "weir " + chosen->name + " --help" : "weir --help";
+    diagnostics::error(std::string(error.what()) + "; see \"" + help + "\"");
+  } catch (const std::exception& error) {
+    diagnostics::error(error.what());
+  }
+  return failure_code;
+}
+
+}  // namespace weir::cli

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+// How a subcommand describes itself. Only command.cpp includes CLI11, which is slow to compile.
+namespace weir::cli {
+
+constexpr int kExitYes = 0;
+constexpr int kExitNo = 1;
+constexpr int kExitBadUsage = 2;
+
+struct Option {
+  // "-p,--policy" for an option; a name without dashes, such as "FILE", for a positional argument.
+  std::string names;
+  // Where its value goes: a switch, one value, or one for each time that it is given.
+  std::variant<bool*, std::optional<std::string>*, std::vector<std::string>*> target;
+  std::string value_name;
+  std::string help;
+  bool required = false;
+};
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::string examples;
+  // The targets must outlive parsing: keep them in a shared_ptr that `run` holds.
+  std::vector<Option> options;
+  // If set, takes every word from the first that is no option, or from behind "--".
+  std::vector<std::string>* trailing_words = nullptr;
+  std::vector<Command> subcommands;
+  // Returns the exit code. Empty for a command that only groups subcommands.
+  std::function<int()> run;
+  // The exit code for bad usage, and for an exception that leaves `run`.
+  int failure_code = kExitBadUsage;
+};
+
+std::string_view version();
+
+// Parses the command line, runs the subcommand that it names and returns the exit code.
+int dispatch(const std::vector<Command>& commands, int argc, char** argv);
+
+}  // namespace weir::cli

@@ -1,0 +1,13 @@
+find_package(Boost 1.81 REQUIRED CONFIG)
+find_package(OpenSSL 3 REQUIRED)
+find_package(Threads REQUIRED)
+find_package(ZLIB REQUIRED)
+find_package(fmt REQUIRED)
+find_package(simdjson REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(yaml-cpp REQUIRED)
+
+find_package(PkgConfig REQUIRED)
+foreach(library cares idn2 nghttp2 psl seccomp)
+  pkg_check_modules(${library} REQUIRED IMPORTED_TARGET lib${library})
+endforeach()

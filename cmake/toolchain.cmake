@@ -1,0 +1,29 @@
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/generated)
+# Designated initializers leave most fields of a record or an option at their defaults on purpose.
+add_compile_options(-Wall -Wextra -Wshadow -Wnon-virtual-dtor -Werror -Wno-missing-field-initializers)
+add_link_options(-pie -Wl,--as-needed,-z,relro,-z,now)
+
+if(WEIR_SANITIZE)
+  add_compile_options(-g1 -fsanitize=${WEIR_SANITIZE} -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${WEIR_SANITIZE})
+else()
+  # g++ 12 reports overlaps and overruns inside std::string that cannot happen (GCC bug 105329).
+  add_compile_options(-O2 -fstack-protector-strong -fstack-clash-protection -D_FORTIFY_SOURCE=2
+                      -fno-semantic-interposition $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+endif()
+
+find_program(ccache ccache)
+if(ccache)
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${ccache})
+endif()
+find_program(mold mold)
+if(mold)
+  add_link_options(-fuse-ld=mold)
+endif()

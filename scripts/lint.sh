@@ -1,0 +1,40 @@
+#!/usr/bin/env bash
+# Runs clang-format, clang-tidy and shellcheck, on everything or on the files and folders given.
+source scripts/common.bash
+install_packages build lint
+
+files() {
+  git ls-files --cached --others --exclude-standard -- "${scope[@]}" | grep -E "$1" |
+    while read -r file; do [[ ! -f $file ]] || echo "$file"; done || true
+}
+
+# Runs clang-tidy unless this source, with the same project headers, flags and checks, has passed before.
+tidy() {
+  local source=$1 key
+  key=$({
+    echo "$tidy_setup $source"
+    g++ -std=c++20 -MM -MG -nostdinc -I. "$source" | tr -s ' \\\n' '\n' | tail -n +2 |
+      while read -r file; do [[ ! -f $file ]] || cat "$file"; done
+  } | sha256sum | cut -d' ' -f1)
+  [[ ! -e $passed/$key ]] || return 0
+  if ! output=$(clang-tidy-19 -p build-asan --quiet "$source" 2>&1); then
+    grep -v 'warnings\? generated' <<<"$output"
+    return 1
+  fi
+  touch "$passed/$key"
+}
+
+scope=("${@:-.}")
+files '\.[ch]pp$' | xargs -r clang-format-19 --dry-run --Werror
+files '(^dev|^\.ci/run|\.sh|\.bash)$' | xargs -r shellcheck -x
+
+configure build-asan
+ninja -C build-asan build.ninja >/dev/null
+passed=${XDG_CACHE_HOME:-$HOME/.cache}/weir-dev/tidy
+mkdir -p "$passed"
+tidy_setup=$({ clang-tidy-19 --version | head -1 && cat .clang-tidy cmake/toolchain.cmake; } | sha256sum)
+export -f tidy
+export passed tidy_setup
+# shellcheck disable=SC2016
+files '\.cpp$' | xargs -r -P "$(nproc)" -n 1 bash -c 'tidy "$1"' tidy
+echo "lint: clean"
