@@ -3,12 +3,15 @@
 set -euo pipefail
 
 # install_packages LIST...: installs what is missing of scripts/packages/LIST.txt.
-# A line "a|b" takes the first of the two that this distribution has.
+# A line "a|b" takes the first of the two that this distribution has. A line "a command=NAME" is left out
+# where NAME is on PATH already, from whatever source.
 install_packages() {
   local list line choice wanted=() missing=() sudo=() installed
   installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')
   for list in "$@"; do
     while read -r line; do
+      if [[ $line == *" command="* ]] && command -v "${line##*=}" >/dev/null; then continue; fi
+      line=${line%% *}
       grep -qxF "${line//|/$'\n'}" <<<"$installed" || wanted+=("$line")
     done < <(grep -vE '^(#|$)' "scripts/packages/$list.txt")
   done

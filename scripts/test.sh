@@ -1,7 +1,10 @@
 #!/usr/bin/env bash
 # Runs every test, optimized and under ASan and UBSan.
 source scripts/common.bash
+for list in scripts/packages/test*.txt; do
+  install_packages "$(basename "$list" .txt)"
+done
 for folder in build build-asan; do
   build "$folder"
-  ctest --test-dir "$folder" --output-on-failure "$@"
+  ctest --test-dir "$folder" --output-on-failure -j "$(nproc)" "$@"
 done
