@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.hpp"
+#include "policy/settings.hpp"
+#include "policy/verdict.hpp"
+
+namespace weir::policy {
+
+class RuleSet;
+
+// All that the policy says of one client: the top-level rules, and its own on top of them.
+struct Client {
+  // Empty for the default client.
+  std::string name;
+  Mode mode = Mode::allowlist;
+  std::vector<std::shared_ptr<const RuleSet>> allow, deny;
+  // A top-level credential is the same object in every client.
+  std::vector<std::shared_ptr<const Credential>> credentials;
+  TrafficLimits limits;
+  std::shared_ptr<const NetworkSettings> network;
+
+  // The one decision. What it allows must still pass AddressCheck.
+  Verdict decide(const Destination& destination) const;
+
+  // Whether a name may be looked up. `type` is the question's: 1 for A, 28 for AAAA.
+  Verdict decide_name(const Hostname& host, std::uint16_t type) const;
+
+  // The verdict on a URL to which a `follow_redirects` host has just pointed. A denial for want of a
+  // rule becomes an inspected `redirect-grant`, which reaches public addresses only; all else stands.
+  Verdict with_redirect_grant(Verdict verdict) const;
+};
+
+// Immutable once loaded, and so safe to share between threads.
+struct Policy {
+  NetworkSettings network;
+  TlsSettings tls;
+  FileSettings files;
+  EnvSettings env;
+  ResourceLimits limits;
+  AuditSettings audit;
+  AlertSettings alerts;
+  std::vector<PolicyTest> tests;
+
+  // The top-level rules come first, then each of `clients`.
+  std::vector<Client> clients;
+  // Those of every client.
+  std::vector<std::shared_ptr<const Credential>> credentials;
+  // With the `clients` key, `serve` refuses whoever is not one of them.
+  bool names_clients = false;
+  // Some rule, credential or mirror needs TLS to be ended at the gate.
+  bool needs_inspection = false;
+
+  // SHA-256, in hex, over the files, the flags and what the presets stood for.
+  std::string hash;
+  std::vector<PresetUse> presets;
+  std::vector<NamedFile> named_files;
+  // Each starts with the file and line, or the flag.
+  std::vector<std::string> warnings;
+
+  const Client& default_client() const { return clients.front(); }
+  const Client* find_client(std::string_view name) const;
+};
+
+// What a policy is made from. The flags add to the file.
+struct PolicySources {
+  std::optional<std::string> file;
+  // Stands for the file's content, so that it is not read.
+  std::optional<std::string> text;
+  std::vector<std::string> allow, deny;
+  std::optional<std::string> mode;
+  std::vector<std::string> secrets;  // NAME@HOST[,HOST]
+  std::vector<std::string> limits;   // KEY=VALUE
+};
+
+// An error names the file, the line and the cure.
+Result<std::shared_ptr<const Policy>> load_policy(const PolicySources& sources);
+
+}  // namespace weir::policy

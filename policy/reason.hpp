@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+namespace weir::policy {
+
+// would_deny passes, like allow: it is what `observe` mode records in place of a denial.
+enum class Decision : std::uint8_t { allow, deny, would_deny };
+
+enum class Reason : std::uint8_t {
+  rule,
+  public_host,  // "public"
+  redirect_grant,
+  not_allowed,
+  deny_rule,
+  port,
+  method,
+  path,
+  ambiguous_path,
+  metadata,
+  private_address,
+  name_mismatch,
+  protocol,
+  bad_request,
+  unauthenticated,
+  credential_misuse,
+  budget,
+  overloaded,
+  log_unavailable,
+};
+
+// The codes of the audit log, such as "would-deny" and "not-allowed".
+std::string_view to_string(Decision decision);
+std::string_view to_string(Reason reason);
+std::optional<Decision> parse_decision(std::string_view code);
+std::optional<Reason> parse_reason(std::string_view code);
+std::span<const std::string_view> reason_codes();
+
+// A clause that follows "denied example.com:443: ", such as "no rule allows it".
+std::string_view describe(Reason reason);
+
+// Whether a record with this reason is an alert.
+constexpr bool is_alert(Reason reason) {
+  return reason == Reason::metadata || reason == Reason::credential_misuse || reason == Reason::budget;
+}
+
+}  // namespace weir::policy

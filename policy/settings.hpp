@@ -1,0 +1,142 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.hpp"
+#include "base/ip_address.hpp"
+#include "policy/address.hpp"
+#include "policy/reason.hpp"
+#include "policy/rule.hpp"
+#include "policy/verdict.hpp"
+
+// The parts of a policy that are plain values. Paths are absolute, except under `files`.
+namespace weir::policy {
+
+enum class Mode : std::uint8_t { allowlist, offline, public_hosts, observe };
+std::string_view to_string(Mode mode);
+
+struct Timeouts {
+  Duration connect = std::chrono::seconds(10);
+  Duration head = std::chrono::seconds(30);
+  Duration response = std::chrono::minutes(10);
+  Duration idle = std::chrono::hours(1);
+};
+
+// What becomes of a redirect to a denied place.
+enum class Redirects : std::uint8_t { block, log };
+
+struct NetworkSettings {
+  Redirects redirects = Redirects::block;
+  std::vector<AddressRange> treat_as_public;
+  // Empty for the host's resolv.conf and hosts file.
+  std::vector<Endpoint> resolvers;
+  std::vector<Mirror> mirrors;
+  Timeouts timeouts;
+};
+
+struct TlsSettings {
+  struct Ca {
+    std::string cert, key;
+  };
+  std::vector<std::string> trust;
+  std::optional<Ca> ca;
+};
+
+// Where a secret comes from and where it may go. The policy never holds the secret.
+struct Credential {
+  struct Source {
+    enum class Kind : std::uint8_t { env, file, command };
+    Kind kind = Kind::env;
+    std::string name;  // of the variable or the file
+    std::vector<std::string> command;
+    std::optional<Duration> refresh;
+  };
+  // "Authorization: Bearer {}" is {"Authorization", "Bearer ", ""}.
+  struct Header {
+    std::string name, before, after;
+  };
+
+  std::string name;
+  std::string origin;  // "policy.yaml:12" or "--secret"
+  Source from;
+  std::vector<Rule> scope;  // `for`
+  std::optional<Duration> expires;
+  // None for a random one.
+  std::optional<std::string> placeholder;
+  // Lower case; the usual fields unless the policy names others.
+  std::vector<std::string> swap_in;
+  std::optional<Header> header;
+  bool exclusive = false;
+
+  // Whether `for` covers this request under every reading of its path; for a tunnel, some request in it.
+  bool covers(const Destination& destination) const;
+};
+
+// "~" is expanded. Relative paths start at the working directory.
+struct FileSettings {
+  std::vector<std::string> read, write, overlay, hide;
+};
+
+struct Variable {
+  std::string name, value;
+};
+
+struct EnvSettings {
+  std::vector<std::string> pass;
+  std::vector<Variable> set;
+};
+
+// Each is set only if the policy or a flag asked for it: the launcher has the defaults.
+struct ResourceLimits {
+  std::optional<double> cpus;
+  std::optional<Duration> cpu_time, wall_time;
+  std::optional<std::uint64_t> memory, disk, output;  // bytes
+  std::optional<std::uint64_t> processes, open_files;
+};
+
+struct AuditSettings {
+  bool query = false;
+  std::optional<std::uint64_t> rotate;  // bytes
+  std::optional<std::uint64_t> keep;
+  std::optional<std::string> signing_key;
+};
+
+struct AlertSettings {
+  std::vector<std::string> command;
+};
+
+// A file that the policy was read from or names. A box must not change it, nor read it if it is secret.
+struct NamedFile {
+  std::string path;
+  bool secret = false;
+};
+
+// What a preset stood for when the policy was loaded.
+struct PresetUse {
+  struct File {
+    std::string path;  // absolute, in the box
+    std::string content;
+  };
+
+  std::string name;
+  std::vector<std::string> rules;
+  // What tells the tool in the box of the registry that the user has configured, without credentials.
+  std::vector<Variable> variables;
+  std::vector<File> files;
+};
+
+// One entry of `tests`.
+struct PolicyTest {
+  std::string origin;
+  std::string target;
+  Decision expect = Decision::allow;
+  std::optional<Reason> reason;
+  std::optional<std::string> client;
+  std::optional<IpAddress> address;
+};
+
+}  // namespace weir::policy
