@@ -1,0 +1,82 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "audit/record.hpp"
+#include "base/result.hpp"
+
+namespace weir::policy {
+struct AuditSettings;
+}
+
+namespace weir::audit {
+
+// Formatted records that wait for one write. It keeps its memory from one use to the next.
+class Batch {
+ public:
+  bool empty() const { return lines_.empty(); }
+  std::size_t bytes() const { return lines_.size(); }
+
+ private:
+  friend class Log;
+  std::string lines_;  // see EntryKind in audit/writer/chain_writer.hpp
+};
+
+struct LogOptions {
+  std::string path;  // "-" is standard output
+  std::string run;   // from new_run_id()
+  std::uint64_t rotate_bytes = 0;  // 0: never
+  std::size_t keep = 20;           // rotated files
+  std::string signing_key;         // the path of an Ed25519 private key in PEM; empty: unsigned
+
+  static LogOptions from(const policy::AuditSettings& settings, std::string path, std::string run);
+};
+
+// The audit log. Every member may be called from any thread. It starts a thread of its own at the
+// first denial, failure or signed traffic, but not for open() or a `start` record.
+class Log {
+ public:
+  using Observer = std::function<void(const Record&)>;
+
+  // Continues the chain of a file that has one. Refuses a file that another weir is writing.
+  static Result<std::unique_ptr<Log>> open(const LogOptions& options);
+  ~Log();
+
+  const std::string& run() const;
+  std::uint64_t next_id() { return last_id_.fetch_add(1, std::memory_order_relaxed) + 1; }
+
+  // True once the kernel has the record. On false the traffic must be refused: the chain stays whole,
+  // and the next write that succeeds begins with a `gap` record. A repeated denial may be counted
+  // now and written within a second. `exit` closes the log, so write it last.
+  bool write(const Record& record);
+
+  // Many records in one write(2), which empties the batch.
+  void add(Batch& batch, const Record& record);
+  bool write(Batch& batch);
+
+  // Why the last write failed.
+  std::string failure() const;
+
+  // `observer` sees each record as it is added, denials that are folded too, on the thread that adds
+  // it and never two at once. It must not block or write to the log. Call this before other threads
+  // use the log.
+  void observe(Observer observer);
+
+  // The record as a line of JSON without `seq` and `chain`, for an alert command.
+  std::string to_json(const Record& record) const;
+
+ private:
+  struct State;
+  explicit Log(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+  std::atomic<std::uint64_t> last_id_ = 0;
+};
+
+}  // namespace weir::audit

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.hpp"
+
+// Each run has a folder of its own, $XDG_STATE_HOME/weir/ID/, with mode 0700.
+namespace weir::audit {
+
+// Such as 20260314-091502-3fa81c07. Later ids sort later.
+std::string new_run_id();
+
+// $XDG_STATE_HOME/weir, else ~/.local/state/weir. It may not exist yet.
+Result<std::string> state_folder();
+
+struct Run {
+  std::string id;
+  std::string folder;
+
+  std::string log_path() const { return folder + "/audit.jsonl"; }
+};
+
+Result<Run> create_run();
+
+// For a run that logs to a file elsewhere: leaves a link by which `weir log` finds it.
+Result<> link_log(const Run& run, const std::string& path);
+
+// Oldest first.
+Result<std::vector<Run>> list_runs();
+
+// By its id, or a beginning or end of it that only one run has. "last" and "" name the latest.
+Result<Run> find_run(std::string_view name);
+
+}  // namespace weir::audit

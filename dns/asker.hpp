@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/ip_address.hpp"
+
+namespace weir::policy {
+struct Client;
+class AddressCheck;
+class Budget;
+}  // namespace weir::policy
+
+namespace weir::dns {
+
+enum class Transport { udp, tcp };
+
+// Whose question it is.
+struct Asker {
+  // Keeps the three below, and their Policy, alive for as long as the question lasts.
+  std::shared_ptr<const void> owner;
+  const policy::Client* client = nullptr;
+  const policy::AddressCheck* address_check = nullptr;
+  policy::Budget* budget = nullptr;
+
+  // Its key in AnswerMemory. A box asks from one address and connects from another, so give all of
+  // a box's the same value; elsewhere, give the source address.
+  IpAddress identity;
+  int pid = 0;
+  std::string program;
+};
+
+// Called for each datagram and each TCP connection's query. Nobody: the query is REFUSED and
+// recorded as `unauthenticated`.
+using Identify = std::function<std::optional<Asker>(const Endpoint& source, const Endpoint& local, Transport)>;
+
+}  // namespace weir::dns

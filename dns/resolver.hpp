@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "base/io/loop.hpp"
+#include "base/io/task.hpp"
+#include "dns/answer.hpp"
+#include "dns/cache.hpp"
+
+namespace weir::dns {
+
+// Different questions that one loop may wait for at once.
+constexpr std::size_t kMaxPendingQuestions = 2048;
+// How long IPv4 addresses wait for the IPv6 ones: some resolvers drop AAAA queries (RFC 4074).
+constexpr Duration kAaaaPatience{250};
+
+// One loop's way to the upstream resolver. It judges nothing: ask only for names that the policy
+// allows and that Budget::spend_name has counted. It opens nothing until it is first asked.
+class Resolver {
+ public:
+  // With no `servers`, it follows the host's resolv.conf and hosts file.
+  Resolver(io::Loop& loop, Cache& cache, std::vector<Endpoint> servers);
+  Resolver(const Resolver&) = delete;
+  // Destroy the tasks that use it first.
+  ~Resolver();
+
+  // Null unless the answer is in the cache. It allocates nothing, so try it before lookup().
+  SharedAnswer cached(const policy::Hostname& name, std::uint16_t type = kBothAddressTypes);
+
+  // Never null, and always within a bounded time. Destroying the task is safe, and the answer is
+  // cached all the same. `name` must outlive the task.
+  io::Task<SharedAnswer> lookup(const policy::Hostname& name, std::uint16_t type = kBothAddressTypes);
+
+ private:
+  class State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace weir::dns
