@@ -15,7 +15,7 @@ namespace {
 // A `label` is a member's name with its punctuation.
 class MemberWriter {
  public:
-  explicit MemberWriter(std::string& out) : out_(out), at_(buffer_.data()) {}
+  explicit MemberWriter(std::string& out) : out_(out) { at_ = buffer_.data(); }
 
   void flush() {
     out_.append(buffer_.data(), static_cast<std::size_t>(at_ - buffer_.data()));
