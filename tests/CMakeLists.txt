@@ -3,12 +3,47 @@ if(NOT WEIR_SANITIZE)
   add_compile_options(-O0 -U_FORTIFY_SOURCE)
 endif()
 
+file(GLOB lab_sources CONFIGURE_DEPENDS lab/*.cpp)
+add_library(weir_lab STATIC ${lab_sources})
+target_link_libraries(weir_lab PUBLIC weir_base GTest::gtest OpenSSL::SSL simdjson::simdjson)
+# The one file that knows where the checkout is, so that a compiler cache serves all others anywhere.
+set_source_files_properties(lab/lab.cpp PROPERTIES COMPILE_DEFINITIONS
+  "WEIR_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";WEIR_BINARY=\"${PROJECT_BINARY_DIR}/weir\"")
+
+add_library(weir_test_main OBJECT lab/programs/test_main.cpp)
+target_link_libraries(weir_test_main PUBLIC weir_lab)
+
+add_executable(in-lab lab/programs/in_lab.cpp)
+target_link_libraries(in-lab PRIVATE weir_lab)
+
+function(weir_test name)
+  add_test(NAME ${name} COMMAND ${ARGN} --gtest_brief=1)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900)
+endfunction()
+
 foreach(folder base policy audit dns proxy netns-setup launcher)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   if(sources)
     string(REPLACE "-setup" "" name ${folder})
     add_executable(${name}_tests ${sources})
-    target_link_libraries(${name}_tests PRIVATE weir_${name} GTest::gtest_main GTest::gmock)
-    add_test(NAME ${name} COMMAND ${name}_tests)
+    target_link_libraries(${name}_tests PRIVATE weir_${name} weir_test_main)
+    weir_test(${name} ${name}_tests)
+  endif()
+endforeach()
+
+# Each folder of e2e/ is a suite that drives the weir binary. Root runs it a second time as an
+# ordinary user.
+execute_process(COMMAND id -u OUTPUT_VARIABLE user_id OUTPUT_STRIP_TRAILING_WHITESPACE)
+file(GLOB areas CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/e2e e2e/*)
+foreach(area ${areas})
+  file(GLOB sources CONFIGURE_DEPENDS e2e/${area}/*.cpp)
+  if(sources)
+    add_executable(e2e_${area} ${sources})
+    target_link_libraries(e2e_${area} PRIVATE weir_test_main)
+    add_dependencies(e2e_${area} weir)
+    weir_test(e2e_${area} e2e_${area})
+    if(user_id EQUAL 0)
+      weir_test(e2e_${area}_unprivileged e2e_${area} --unprivileged)
+    endif()
   endif()
 endforeach()
