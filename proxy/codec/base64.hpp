@@ -1,0 +1,13 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace weir::proxy {
+
+std::string base64_encode(std::string_view bytes);
+// Skips line ends, and does not insist on padding.
+std::optional<std::string> base64_decode(std::string_view text);
+
+}  // namespace weir::proxy

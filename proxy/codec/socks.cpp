@@ -1,0 +1,55 @@
+#include "proxy/codec/socks.hpp"
+
+#include "base/byte_reader.hpp"
+#include "base/ip_address.hpp"
+
+namespace weir::proxy::socks {
+namespace {
+
+constexpr std::uint8_t kConnect = 1;
+constexpr std::uint8_t kIpv4 = 1;
+constexpr std::uint8_t kName = 3;
+constexpr std::uint8_t kIpv6 = 4;
+
+}  // namespace
+
+std::optional<Greeting> parse_greeting(std::string_view bytes) {
+  ByteReader reader(bytes);
+  reader.u8();
+  const auto methods = reader.bytes(reader.u8());
+  if (!reader.ok()) return std::nullopt;
+  return Greeting{bytes.size() - reader.rest().size(), methods.find('\0') != std::string_view::npos};
+}
+
+std::string_view greeting_reply(bool accepted) {
+  return {accepted ? "\x05\x00" : "\x05\xff", 2};
+}
+
+std::optional<Request> parse_request(std::string_view bytes) {
+  ByteReader reader(bytes);
+  const auto version = reader.u8();
+  const auto command = reader.u8();
+  reader.u8();
+  const auto type = reader.u8();
+  if (!reader.ok()) return std::nullopt;
+  if (version != kVersion) return Request{.problem = Reply::general_failure};
+  if (type != kIpv4 && type != kName && type != kIpv6)
+    return Request{.problem = Reply::address_type_not_supported};
+
+  const auto host = reader.bytes(type == kName ? reader.u8() : type == kIpv4 ? 4 : 16);
+  const auto port = reader.u16();
+  if (!reader.ok()) return std::nullopt;
+  return Request{.size = bytes.size() - reader.rest().size(),
+                 .problem = command != kConnect ? Reply::command_not_supported
+                            : port == 0         ? Reply::general_failure
+                                                : Reply::succeeded,
+                 .host = type == kName ? std::string(host) : IpAddress::from_wire(host)->to_string(),
+                 .port = port};
+}
+
+std::string reply(Reply code) {
+  // The bound address is left at zero: the gate's own addresses are none of the client's business.
+  return {kVersion, static_cast<char>(code), 0, kIpv4, 0, 0, 0, 0, 0, 0};
+}
+
+}  // namespace weir::proxy::socks

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+// SOCKS5 (RFC 1928). Each parser gives nothing until its whole message is there.
+namespace weir::proxy::socks {
+
+constexpr char kVersion = 5;
+
+enum class Reply : std::uint8_t {
+  succeeded = 0,
+  general_failure = 1,
+  not_allowed = 2,
+  host_unreachable = 4,
+  connection_refused = 5,
+  timed_out = 6,
+  command_not_supported = 7,
+  address_type_not_supported = 8,
+};
+
+struct Greeting {
+  std::size_t size = 0;
+  bool offers_no_authentication = false;
+};
+std::optional<Greeting> parse_greeting(std::string_view bytes);
+std::string_view greeting_reply(bool accepted);
+
+struct Request {
+  std::size_t size = 0;
+  Reply problem = Reply::succeeded;  // else why it cannot be served
+  std::string host;
+  std::uint16_t port = 0;
+};
+std::optional<Request> parse_request(std::string_view bytes);
+std::string reply(Reply code);
+
+}  // namespace weir::proxy::socks

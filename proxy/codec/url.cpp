@@ -1,0 +1,100 @@
+#include "proxy/codec/url.hpp"
+
+#include <algorithm>
+#include <array>
+#include <vector>
+
+#include "base/text.hpp"
+
+namespace weir::proxy {
+namespace {
+
+constexpr auto npos = std::string_view::npos;
+
+// RFC 3986 section 3.1. Empty if the text does not begin with "scheme:".
+std::string_view scheme_of(std::string_view text) {
+  const auto letter = [](char c) { return ascii_lower(c) >= 'a' && ascii_lower(c) <= 'z'; };
+  if (text.empty() || !letter(text[0])) return {};
+  for (std::size_t i = 1; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == ':') return text.substr(0, i);
+    if (!letter(c) && (c < '0' || c > '9') && c != '+' && c != '-' && c != '.') break;
+  }
+  return {};
+}
+
+// RFC 3986 section 5.2.4, on a path that begins with "/", with its query behind it.
+std::string without_dot_segments(std::string_view target) {
+  const auto path = target.substr(0, target.find('?'));
+  const auto segments = split(path.substr(1), '/');
+  std::vector<std::string_view> kept;
+  for (const auto segment : segments) {
+    if (segment == ".." && !kept.empty()) kept.pop_back();
+    if (segment != "." && segment != "..") kept.push_back(segment);
+  }
+  if (segments.back() == "." || segments.back() == "..") kept.emplace_back();
+  std::string result;
+  for (const auto segment : kept) (result += '/') += segment;
+  return result += target.substr(path.size());
+}
+
+}  // namespace
+
+std::optional<Authority> Authority::parse(std::string_view text) {
+  const auto bracket = text.starts_with('[') ? text.find(']') : npos;
+  const auto host = text.substr(0, bracket != npos ? bracket + 1 : text.find(':'));
+  const auto rest = text.substr(host.size());
+  if (host.empty() || host.find('@') != npos) return std::nullopt;
+  if (rest.empty() || rest == ":") return Authority{host, {}};
+  const auto port = parse_decimal(rest.substr(1));
+  if (rest[0] != ':' || !port || *port == 0 || *port > 65535) return std::nullopt;
+  return Authority{host, static_cast<std::uint16_t>(*port)};
+}
+
+std::optional<AbsoluteUrl> AbsoluteUrl::parse(std::string_view text) {
+  const auto scheme = scheme_of(text);
+  if (scheme.empty() || !text.substr(scheme.size()).starts_with("://")) return std::nullopt;
+  const auto rest = text.substr(scheme.size() + 3);
+  const auto end = std::find_if(rest.begin(), rest.end(), [](char c) { return c == '/' || c == '?'; });
+  return AbsoluteUrl{scheme, {rest.begin(), end}, {end, rest.end()}};
+}
+
+std::optional<std::uint16_t> default_port(std::string_view scheme) {
+  static constexpr std::array<std::pair<std::string_view, std::uint16_t>, 7> kPorts = {
+      {{"http", 80}, {"https", 443}, {"ws", 80}, {"wss", 443}, {"ftp", 21}, {"ftps", 990}, {"gopher", 70}}};
+  for (const auto& [name, port] : kPorts) {
+    if (equals_ignoring_case(name, scheme)) return port;
+  }
+  return std::nullopt;
+}
+
+std::optional<std::string> resolve_location(const AbsoluteUrl& base, std::string_view location) {
+  std::string text(trim(location.substr(0, location.find('#'))));
+  std::erase(text, '\t');
+  std::replace(text.begin(), std::find(text.begin(), text.end(), '?'), '\\', '/');
+
+  std::string_view rest = text;
+  auto scheme = scheme_of(rest);
+  if (!scheme.empty()) rest.remove_prefix(scheme.size() + 1);
+  if (scheme.empty()) scheme = base.scheme;
+  if (!default_port(scheme)) return std::nullopt;
+
+  auto authority = base.authority;
+  std::string target;
+  if (rest.starts_with("//") || !equals_ignoring_case(scheme, base.scheme)) {
+    rest.remove_prefix(std::min(rest.find_first_not_of('/'), rest.size()));
+    authority = rest.substr(0, rest.find_first_of("/?"));
+    target = rest.substr(authority.size());
+    if (const auto at = authority.rfind('@'); at != npos) authority.remove_prefix(at + 1);
+  } else if (rest.empty()) {
+    target = base.target;
+  } else {
+    const auto path = base.target.substr(0, base.target.find('?'));
+    if (rest[0] != '/') target = rest[0] == '?' ? path : path.substr(0, path.rfind('/') + 1);
+    target += rest;
+  }
+  if (!target.starts_with('/')) target.insert(0, 1, '/');
+  return ascii_lower(scheme) + "://" + std::string(authority) + without_dot_segments(target);
+}
+
+}  // namespace weir::proxy

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "base/io/task.hpp"
+#include "base/io/waiter.hpp"
+#include "proxy/codec/message.hpp"
+
+// A stream of bytes in one direction: a message's body, or one half of a tunnel.
+namespace weir::proxy {
+
+class Channel;
+
+class BodySink {
+ public:
+  virtual ~BodySink() = default;
+
+  // Both only queue. Nothing leaves before flush(), which waits for the receiver to take it.
+  virtual void put(std::string_view data) = 0;
+  virtual void finish(const Fields& trailers) = 0;
+  virtual io::Task<bool> flush() = 0;
+
+  // The plain TCP connection to which the bytes go unchanged, if that is so.
+  virtual Channel* bare_channel() { return nullptr; }
+};
+
+class BodySource {
+ public:
+  enum class State { open, ended, malformed, broken };
+  struct Poured {
+    State state = State::open;
+    std::uint64_t bytes = 0;
+  };
+  // The next `bytes` come unchanged from a plain TCP connection, and none of them has been read.
+  struct Bare {
+    Channel* channel = nullptr;
+    std::uint64_t bytes = 0;
+  };
+
+  virtual ~BodySource() = default;
+
+  // Gives the sink what has come, at most a few reads' worth, and finishes it at the end.
+  virtual Poured pour(BodySink& sink) = 0;
+  // Waits until pour() is worth another call.
+  virtual io::Waiter more() = 0;
+
+  virtual Bare bare() { return {}; }
+  // The caller has moved this many of the bare bytes itself.
+  virtual void skip(std::uint64_t /*bytes*/) {}
+};
+
+// What a head or trailer section weighs in the byte counts, whatever its framing.
+inline std::uint64_t weight(const Fields& fields) {
+  std::uint64_t bytes = 0;
+  for (const auto& field : fields) bytes += field.name.size() + field.value.size() + 4;
+  return bytes;
+}
+
+}  // namespace weir::proxy

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "proxy/codec/http1_head.hpp"
+#include "proxy/http/leg.hpp"
+#include "proxy/http/wire_body.hpp"
+
+namespace weir::proxy {
+
+// Reads until the channel's input begins with a whole head, and gives its size. The error's code is
+// EMSGSIZE for a head past the limit.
+io::Task<Result<std::size_t>> read_head(Channel& channel);
+
+class Http1ClientLeg final : public ClientLeg {
+ public:
+  Http1ClientLeg(Channel& channel, const Request& request, const Http1Terms& terms);
+
+  // The exchange has left the connection fit for another request.
+  bool reusable() const { return keep_alive_ && source_.ended() && sink_.sent() && !channel_.aborted(); }
+
+  BodySource& request_body() override { return source_; }
+  void respond(const Response& response) override;
+  BodySink& response_body() override { return sink_; }
+  void abort() override { channel_.abort(); }
+
+ private:
+  Channel& channel_;
+  WireSource source_;
+  WireSink sink_;
+  bool is_1_1_;
+  bool is_head_;
+  bool keep_alive_;
+};
+
+class Http1OriginLeg : public OriginLeg {
+ public:
+  Http1OriginLeg(std::unique_ptr<Channel> channel, bool reused);
+
+  void send(const Request& request) override;
+  BodySink& request_body() override { return sink_; }
+  io::Task<Result<Response>> response() override;
+  BodySource& response_body() override { return source_; }
+  bool was_stale() const override { return stale_; }
+
+ protected:
+  // The connection, if the exchange has left it fit for another request.
+  std::unique_ptr<Channel> take_reusable();
+
+ private:
+  std::unique_ptr<Channel> channel_;
+  WireSource source_;
+  WireSink sink_;
+  std::string_view method_;
+  bool unanswered_reuse_;
+  bool stale_ = false;
+  bool keep_alive_ = false;
+};
+
+}  // namespace weir::proxy

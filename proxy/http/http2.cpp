@@ -1,0 +1,100 @@
+#include "proxy/http/http2.hpp"
+
+#include "base/random.hpp"
+#include "proxy/codec/base64.hpp"
+
+namespace weir::proxy {
+namespace {
+
+// What is common to both heads, once their pseudo-fields have been read.
+void fill_head(Head& head, Fields fields) {
+  if (const auto length = fields.find("content-length")) head.length = parse_decimal(*length);
+  fields.remove_if([](const Field& field) { return field.name.starts_with(':'); });
+  remove_hop_by_hop(fields);
+  // HTTP/1.1 can carry trailers only behind a body of unstated length.
+  if (head.has_body && fields.find("trailer")) head.length.reset();
+  head.fields = std::move(fields);
+}
+
+// RFC 9113 section 8.2.3.
+void join_cookies(Fields& fields) {
+  std::string joined;
+  int crumbs = 0;
+  for (const auto& field : fields) {
+    if (field.name == "cookie") (joined += crumbs++ > 0 ? "; " : "") += field.value;
+  }
+  if (crumbs > 1) fields.set("cookie", fields.keep(joined));
+}
+
+}  // namespace
+
+Request to_request(Http2Stream::Incoming head) {
+  const auto value = [&](std::string_view name) { return head.fields.find(name).value_or(""); };
+  Request request;
+  request.method = value(":method");
+  request.host = value("host");
+  request.authority = head.fields.find(":authority").value_or(request.host);
+  request.target = value(":path");
+  request.accepts_trailers = head.fields.lists("te", "trailers");
+  const bool is_websocket = value(":protocol") == "websocket";
+  request.has_body = !head.ends_stream && !is_websocket;
+  fill_head(request, std::move(head.fields));
+  join_cookies(request.fields);
+
+  if (is_websocket) {
+    request.method = "GET";
+    request.upgrade = "websocket";
+    request.length.reset();
+    request.fields.set("sec-websocket-key", request.fields.keep(base64_encode(random_bytes(16))));
+  } else if (!request.has_body && (request.method == "POST" || request.method == "PUT")) {
+    request.length = 0;  // RFC 9110 section 8.6
+  }
+  return request;
+}
+
+void Http2ClientLeg::respond(const Response& response) {
+  const bool switching = response.status == 101;
+  const auto status = std::to_string(switching ? 200 : response.status);
+  std::vector<Field> pseudo = {{":status", status}};
+  if (response.status < 200 && !switching) return stream_->send_interim(pseudo, response.fields);
+
+  const auto length = std::to_string(response.length.value_or(0));
+  if (response.length && !switching && response.status != 204) pseudo.push_back({"content-length", length});
+  stream_->send_head(pseudo, response.fields, response.has_body || switching);
+}
+
+Http2Origin::Http2Origin(std::unique_ptr<Channel> channel)
+    : channel_(std::move(channel)), session_(*channel_), running_(session_.run()) {
+  running_.start();
+}
+
+Http2OriginLeg::~Http2OriginLeg() {
+  if (stream_) stream_->close(true);
+}
+
+void Http2OriginLeg::send(const Request& request) {
+  is_head_ = request.method == "HEAD";
+  const auto length = std::to_string(request.length.value_or(0));
+  std::vector<Field> pseudo = {{":method", request.method},
+                               {":scheme", "https"},
+                               {":authority", request.authority},
+                               {":path", request.target}};
+  if (request.length) pseudo.push_back({"content-length", length});
+  if (request.accepts_trailers) pseudo.push_back({"te", "trailers"});
+  stream_ = origin_->session().open_stream(pseudo, request.fields, request.has_body);
+}
+
+io::Task<Result<Response>> Http2OriginLeg::response() {
+  auto head = co_await stream_->head();
+  if (!head) co_return Error{"the HTTP/2 stream was closed before an answer had come"};
+  if (head->too_large) co_return Error{"the head is larger than 64 KiB"};
+  Response response;
+  response.status = static_cast<int>(parse_decimal(head->fields.find(":status").value_or("")).value_or(0));
+  if (response.status < 100) co_return Error{"the status code is below 100"};
+  response.has_body = !head->ends_stream && !is_head_ && response.status >= 200 && response.status != 204 &&
+                      response.status != 304;
+  fill_head(response, std::move(head->fields));
+  co_return response;
+}
+
+}  // namespace weir::proxy

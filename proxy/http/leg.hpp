@@ -1,0 +1,37 @@
+#pragma once
+
+#include "base/result.hpp"
+#include "proxy/http/body.hpp"
+
+// The two sides of one request and its response, in HTTP/1 or HTTP/2 alike. After a 101, the two
+// bodies are the two directions of the new protocol.
+namespace weir::proxy {
+
+class ClientLeg {
+ public:
+  virtual ~ClientLeg() = default;
+
+  virtual BodySource& request_body() = 0;
+  // Queues an interim or a final head. response_body().flush() sends it.
+  virtual void respond(const Response& response) = 0;
+  virtual BodySink& response_body() = 0;
+  // Ends a response so that the client can tell that it is not whole.
+  virtual void abort() = 0;
+};
+
+// Destroying it gives the connection back if it is fit for another request.
+class OriginLeg {
+ public:
+  virtual ~OriginLeg() = default;
+
+  // Queues the head. request_body().flush() sends it.
+  virtual void send(const Request& request) = 0;
+  virtual BodySink& request_body() = 0;
+  // The next head: any interim ones, then the final one.
+  virtual io::Task<Result<Response>> response() = 0;
+  virtual BodySource& response_body() = 0;
+  // After a failed response(): the connection had been used before, and died with no answer.
+  virtual bool was_stale() const = 0;
+};
+
+}  // namespace weir::proxy

@@ -1,0 +1,60 @@
+#include "proxy/http/pump.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "proxy/limits.hpp"
+#include "proxy/transport/channel.hpp"
+
+namespace weir::proxy {
+namespace {
+
+// Below this, copying costs less than a trip through a pipe.
+constexpr std::uint64_t kWorthSplicing = 16 * limits::kKiB;
+
+// Splices while the pieces are large. Gives nothing when the caller should go on by copying; the
+// end of the stream is left for the caller to find.
+io::Task<std::optional<PumpEnd>> splice_large_pieces(BodySource& source, Channel& to, Meter& meter) {
+  for (auto from = source.bare(); from.channel != nullptr; from = source.bare()) {
+    {
+      Pipe pipe(to.input().spares());
+      if (!pipe) break;
+      const auto most = std::min<std::uint64_t>(from.bytes, limits::kPipeBytes);
+      const auto read =
+          from.channel->noting_error(io::Transfer::of(pipe.fill_from(from.channel->socket().fd(), most)));
+      if (read.failed()) co_return PumpEnd::source_broken;
+      if (!read.moved()) break;
+      if (!meter.admit(read.size)) co_return PumpEnd::cut;
+      source.skip(read.size);
+      while (!pipe.empty()) {
+        const auto written = to.noting_error(io::Transfer::of(pipe.drain_to(to.socket().fd())));
+        if (written.failed() || written.ended()) co_return PumpEnd::sink_broken;
+        if (written.would_block()) co_await to.socket().writable();
+      }
+      if (read.size < kWorthSplicing) break;
+    }
+    co_await source.more();
+  }
+  co_return std::nullopt;
+}
+
+}  // namespace
+
+io::Task<PumpEnd> pump(BodySource& source, BodySink& sink, Meter& meter) {
+  for (;;) {
+    const auto poured = source.pour(sink);
+    if (poured.state == BodySource::State::malformed) co_return PumpEnd::source_malformed;
+    if (poured.state == BodySource::State::broken) co_return PumpEnd::source_broken;
+    if (poured.bytes > 0 && !meter.admit(poured.bytes)) co_return PumpEnd::cut;
+    if (!co_await sink.flush()) co_return PumpEnd::sink_broken;
+    if (poured.state == BodySource::State::ended) co_return PumpEnd::done;
+    co_await source.more();
+
+    if (Channel* to = sink.bare_channel(); to != nullptr && poured.bytes >= kWorthSplicing) {
+      const auto end = co_await splice_large_pieces(source, *to, meter);
+      if (end) co_return *end;
+    }
+  }
+}
+
+}  // namespace weir::proxy

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "proxy/http/body.hpp"
+
+namespace weir::proxy {
+
+// Sees bytes before they leave.
+class Meter {
+ public:
+  virtual ~Meter() = default;
+  // False if they must not pass.
+  virtual bool admit(std::uint64_t bytes) = 0;
+};
+
+enum class PumpEnd { done, source_malformed, source_broken, sink_broken, cut };
+
+// Moves a body to its end. It reads more only when the sink has taken the last piece, which is the
+// back-pressure, and it lets the kernel move large bodies between plain connections.
+io::Task<PumpEnd> pump(BodySource& source, BodySink& sink, Meter& meter);
+
+}  // namespace weir::proxy

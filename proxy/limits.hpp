@@ -1,0 +1,61 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+
+#include "base/clock.hpp"
+
+// Every fixed bound of the proxy. docs/proxy.md lists them.
+namespace weir::proxy::limits {
+
+constexpr std::size_t kKiB = 1024;
+
+// Messages
+constexpr std::size_t kHeadBytes = 64 * kKiB;  // a head, a trailer section, an HTTP/2 header list
+constexpr std::size_t kChunkLineBytes = 4 * kKiB;
+constexpr std::size_t kClientHelloBytes = 64 * kKiB;
+constexpr int kInterimResponses = 16;
+
+// Moving bytes, for each thread
+constexpr std::size_t kReadBytes = 64 * kKiB;
+constexpr std::size_t kSpareBuffers = 64;
+constexpr std::size_t kPipeBytes = 1024 * kKiB;
+constexpr std::size_t kPipes = 16;  // a user without privileges gets 64 MiB of pipes in all
+
+// Waits
+constexpr Duration kServerFirstGrace{100};
+constexpr Duration kNextAddressDelay{250};  // RFC 8305 section 5
+constexpr Duration kLinger = std::chrono::seconds(2);
+constexpr Duration kProgressInterval = std::chrono::seconds(30);
+
+// Idle connections to origins, for each thread
+constexpr std::size_t kPooledConnections = 512;
+constexpr Duration kPoolIdle = std::chrono::seconds(30);
+// Many servers drop an idle connection at 5 s. A request that cannot be sent again must not race that.
+constexpr Duration kPoolIdleWithoutRetry = std::chrono::seconds(2);
+
+// HTTP/2, for each connection
+constexpr std::uint32_t kHttp2Streams = 100;
+constexpr std::uint32_t kHttp2StreamWindow = 256 * kKiB;
+constexpr std::size_t kHttp2HeaderFrames = 16;
+constexpr std::size_t kHttp2QueuedFrames = 1000;
+constexpr int kHttp2Resets = 200;  // in kHttp2ResetPeriod
+constexpr Duration kHttp2ResetPeriod = std::chrono::seconds(10);
+
+// TLS
+constexpr std::size_t kCachedLeaves = 1024;
+constexpr std::size_t kCachedSessions = 1024;
+constexpr std::size_t kPemFileBytes = 8192 * kKiB;
+
+// Redirects
+constexpr std::size_t kRememberedRedirects = 4096;
+constexpr Duration kRedirectLifetime = std::chrono::seconds(60);
+
+// Credentials
+constexpr std::size_t kShortestSecret = 4;
+constexpr std::size_t kSecretBytes = 16 * kKiB;
+constexpr std::size_t kFormerSecrets = 4;
+constexpr Duration kSecretCommandTime = std::chrono::seconds(30);
+
+}  // namespace weir::proxy::limits

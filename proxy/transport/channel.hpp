@@ -1,0 +1,65 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "base/io/socket.hpp"
+#include "base/io/task.hpp"
+#include "proxy/transport/spares.hpp"
+
+namespace weir::proxy {
+
+// What turns a socket's bytes into the bytes that a Channel carries: TLS.
+class Cipher {
+ public:
+  virtual ~Cipher() = default;
+  virtual io::Transfer read(std::span<char> into) = 0;
+  virtual io::Transfer write(std::string_view bytes) = 0;
+  // Waits until read() is worth another try.
+  virtual io::Waiter readable() = 0;
+  virtual void say_goodbye() = 0;
+};
+
+// A TCP connection, plain or under TLS, with a queue for each direction.
+class Channel {
+ public:
+  Channel(io::Socket socket, Spares& spares) : socket_(std::move(socket)), input_(spares), output_(spares) {}
+
+  io::Socket& socket() { return socket_; }
+  bool is_plain() const { return cipher_ == nullptr; }
+  void set_cipher(std::unique_ptr<Cipher> cipher) { cipher_ = std::move(cipher); }
+
+  // Bytes read and not yet consumed.
+  Buffer& input() { return input_; }
+  // Adds to input() what can be read now.
+  io::Transfer fill();
+  io::Waiter readable() { return cipher_ ? cipher_->readable() : socket_.readable(); }
+  // Adds to input(), waiting if need be. False at the end of the stream, or on an error.
+  io::Task<bool> read_more();
+
+  // Bytes that flush() has yet to send.
+  Buffer& output() { return output_; }
+  io::Task<bool> flush();
+
+  // The errno of the read or write that failed, else 0.
+  int error() const { return error_; }
+  io::Transfer noting_error(io::Transfer transfer);
+
+  void shutdown_write();
+  // Makes the close a reset, so that the peer cannot take a cut stream for a whole one.
+  void abort();
+  bool aborted() const { return aborted_; }
+  // Sends what is queued and reads to the end. Closing with input unread would send a reset, and
+  // the peer could lose our last answer to it (RFC 9112 section 9.6).
+  io::Task<> linger();
+
+ private:
+  io::Socket socket_;
+  std::unique_ptr<Cipher> cipher_;
+  Buffer input_;
+  Buffer output_;
+  int error_ = 0;
+  bool aborted_ = false;
+};
+
+}  // namespace weir::proxy
