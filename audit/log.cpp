@@ -24,7 +24,7 @@ constexpr Duration kChoreInterval{250};
 Result<OpenedSink> open_sink(const LogOptions& options) {
   // Opening this path would start at the beginning of a redirected file, and fail on a socket.
   if (options.path == "-" || options.path == "/dev/stdout") return open_stream_sink("-");
-  struct stat status {};
+  struct stat status{};
   const bool is_stream = ::stat(options.path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
   return is_stream ? open_stream_sink(options.path) : open_file_sink(options);
 }
@@ -64,7 +64,7 @@ struct Log::State {
   void write_counts(Instant now) {
     std::string entries;
     folder.drain(entries, now);
-    if (!entries.empty() || writer.is_behind()) writer.write(entries);
+    if (!entries.empty() || writer.is_behind()) failing = !writer.write(entries);
   }
 
   void do_chores() {
@@ -79,6 +79,7 @@ struct Log::State {
 
   const std::string run;
   const bool is_signed;
+  std::atomic<bool> failing = false;
 
   std::mutex observer_mutex;
   std::vector<Observer> observers;
@@ -101,7 +102,8 @@ Result<std::unique_ptr<Log>> Log::open(const LogOptions& options) {
   }
   auto opened = open_sink(options);
   if (!opened) return opened.error();
-  return std::unique_ptr<Log>(new Log(std::make_unique<State>(std::move(*opened), options.run, std::move(key))));
+  return std::unique_ptr<Log>(
+      new Log(std::make_unique<State>(std::move(*opened), options.run, std::move(key))));
 }
 
 Log::Log(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -144,7 +146,8 @@ void Log::add(Batch& batch, const Record& record) {
   }
   append_entry(batch.lines_, record);
   // Even a gate that is killed at once has then shown that its run is signed.
-  if (record.event == Event::start && state_->is_signed) append_entry(batch.lines_, {.event = Event::checkpoint});
+  if (record.event == Event::start && state_->is_signed)
+    append_entry(batch.lines_, {.event = Event::checkpoint});
 }
 
 bool Log::write(Batch& batch) {
@@ -152,7 +155,16 @@ bool Log::write(Batch& batch) {
   const std::lock_guard lock(state_->mutex);
   const bool written = state_->writer.write(batch.lines_);
   batch.lines_.clear();
+  state_->failing.store(!written, std::memory_order_relaxed);
   if (state_->writer.is_behind()) state_->ask_for_chores();
+  return written;
+}
+
+bool Log::available() {
+  if (!state_->failing.load(std::memory_order_relaxed)) return true;
+  const std::lock_guard lock(state_->mutex);
+  const bool written = state_->writer.write({});
+  state_->failing.store(!written, std::memory_order_relaxed);
   return written;
 }
 

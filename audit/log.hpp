@@ -29,8 +29,8 @@ class Batch {
 };
 
 struct LogOptions {
-  std::string path;  // "-" is standard output
-  std::string run;   // from new_run_id()
+  std::string path;                // "-" is standard output
+  std::string run;                 // from new_run_id()
   std::uint64_t rotate_bytes = 0;  // 0: never
   std::size_t keep = 20;           // rotated files
   std::string signing_key;         // the path of an Ed25519 private key in PEM; empty: unsigned
@@ -60,6 +60,8 @@ class Log {
   void add(Batch& batch, const Record& record);
   bool write(Batch& batch);
 
+  // False while writes fail. It then tries again, so it turns true as soon as they work.
+  bool available();
   // Why the last write failed.
   std::string failure() const;
 

@@ -16,6 +16,17 @@ constexpr std::uint16_t kTypeAaaa = 28;
 // No type on the wire: the A and AAAA records together.
 constexpr std::uint16_t kBothAddressTypes = 0;
 
+constexpr bool is_address_type(std::uint16_t type) {
+  return type == kTypeA || type == kTypeAaaa;
+}
+
+struct Question {
+  std::string name;  // canonical
+  std::uint16_t type = 0;
+
+  auto operator<=>(const Question&) const = default;
+};
+
 // What is known about one name and type, with CNAMEs followed. Nothing in it has been checked
 // against the policy.
 struct Answer {

@@ -11,6 +11,7 @@ namespace weir::policy {
 struct Client;
 class AddressCheck;
 class Budget;
+class Hostname;
 }  // namespace weir::policy
 
 namespace weir::dns {
@@ -30,10 +31,13 @@ struct Asker {
   IpAddress identity;
   int pid = 0;
   std::string program;
+  // Optional: whether a `follow_redirects` host has just pointed this client to the name.
+  std::function<bool(const policy::Hostname&)> granted;
 };
 
 // Called for each datagram and each TCP connection's query. Nobody: the query is REFUSED and
 // recorded as `unauthenticated`.
-using Identify = std::function<std::optional<Asker>(const Endpoint& source, const Endpoint& local, Transport)>;
+using Identify =
+    std::function<std::optional<Asker>(const Endpoint& source, const Endpoint& local, Transport)>;
 
 }  // namespace weir::dns

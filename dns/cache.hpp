@@ -16,13 +16,6 @@ namespace weir::dns {
 
 constexpr std::size_t kMaxCacheBytes = 8 * 1024 * 1024;
 
-struct Question {
-  std::string name;
-  std::uint16_t type = 0;
-
-  auto operator<=>(const Question&) const = default;
-};
-
 // The answers that have not expired, and the questions that are upstream now. One is shared by all
 // the threads of a gate, and outlives their resolvers.
 class Cache {
@@ -42,7 +35,6 @@ class Cache {
   SharedAnswer find(std::string_view name, std::uint16_t type, Instant now);
   // Keeps a definite answer until it expires or is the least recently used.
   void store(const Question& question, const SharedAnswer& answer);
-  void clear();
 
   // True if the caller is the first to ask, and so must go upstream and then call finish().
   // Otherwise `listener` will be told.
@@ -59,7 +51,9 @@ class Cache {
   // Points into an Entry, so that a look-up needs no string of its own.
   using Key = std::pair<std::string_view, std::uint16_t>;
   struct KeyHash {
-    std::size_t operator()(const Key& key) const { return std::hash<std::string_view>()(key.first) + key.second; }
+    std::size_t operator()(const Key& key) const {
+      return std::hash<std::string_view>()(key.first) + key.second;
+    }
   };
 
   void erase(std::list<Entry>::iterator entry);

@@ -1,0 +1,132 @@
+#include "dns/resolver.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "base/io/deadline.hpp"
+#include "dns/upstream/channel.hpp"
+#include "dns/upstream/local_names.hpp"
+
+namespace weir::dns {
+namespace {
+
+// How long the addresses of one family serve for both, when the other's query has not been answered.
+constexpr Duration kPartialLifetime{2000};
+
+// A question that this loop waits for. Its askers share it, so any of them may leave.
+struct Flight {
+  explicit Flight(io::Loop& loop, SharedAnswer known = nullptr) : answer(std::move(known)), landed(loop) {}
+
+  SharedAnswer answer;
+  io::Signal landed;
+};
+
+io::Task<> wait_for(Flight& flight) {
+  while (!flight.answer) co_await flight.landed.wait();
+}
+
+// `v6` is null if it has not come.
+Answer merge(const Answer& v4, const Answer* v6) {
+  const bool v6_decides =
+      v6 != nullptr && !v4.found() && (v6->found() || v4.status == Answer::Status::no_data);
+  Answer both = v6_decides ? *v6 : v4;
+  if (both.status == Answer::Status::no_data) both.error = "the name has no address";
+  if (v6 == nullptr || !v4.is_definite() || !v6->is_definite()) {
+    both.expires = std::min(both.expires, Clock::now() + kPartialLifetime);
+    return both;
+  }
+  both.expires = std::min(v4.expires, v6->expires);
+  both.addresses = v6->addresses;
+  both.addresses.insert(both.addresses.end(), v4.addresses.begin(), v4.addresses.end());
+  both.aliases = v4.aliases;
+  for (const auto& alias : v6->aliases) {
+    if (std::ranges::find(both.aliases, alias) == both.aliases.end()) both.aliases.push_back(alias);
+  }
+  return both;
+}
+
+}  // namespace
+
+class Resolver::State final : public Cache::Listener, public std::enable_shared_from_this<State> {
+ public:
+  State(io::Loop& its_loop, Cache& its_cache, std::vector<Endpoint> servers)
+      : loop(its_loop),
+        cache(its_cache),
+        local_names_(servers.empty() ? "/etc/hosts" : ""),
+        channel_(loop, std::move(servers), [this](const Question& question, Answer answer) {
+          const auto shared = std::make_shared<const Answer>(std::move(answer));
+          cache.finish(question, shared);
+          land(question, shared);
+        }) {}
+
+  std::shared_ptr<Flight> ask(const Question& question) {
+    if (const auto pending = flights_.find(question); pending != flights_.end()) return pending->second;
+    auto flight = std::make_shared<Flight>(loop, answer_at_once(question));
+    if (flight->answer) return flight;
+    flights_.emplace(question, flight);
+    if (cache.begin(question, *this)) channel_.ask(question);
+    return flight;
+  }
+
+  // From the thread that went upstream.
+  void answered(const Question& question, SharedAnswer answer) override {
+    loop.post([weak = weak_from_this(), question, answer = std::move(answer)] {
+      if (const auto state = weak.lock()) state->land(question, answer);
+    });
+  }
+
+  io::Loop& loop;
+  Cache& cache;
+
+ private:
+  SharedAnswer answer_at_once(const Question& question) {
+    const auto now = Clock::now();
+    if (auto cached = cache.find(question.name, question.type, now)) return cached;
+    if (auto local = local_names_.find(question, now)) {
+      auto answer = std::make_shared<const Answer>(std::move(*local));
+      cache.store(question, answer);
+      return answer;
+    }
+    if (flights_.size() < kMaxPendingQuestions) return nullptr;
+    return std::make_shared<const Answer>(
+        Answer{.status = Answer::Status::overloaded, .error = "too many look-ups are under way"});
+  }
+
+  void land(const Question& question, const SharedAnswer& answer) {
+    const auto flight = flights_.extract(question).mapped();
+    flight->answer = answer;
+    flight->landed.notify();
+  }
+
+  std::map<Question, std::shared_ptr<Flight>> flights_;
+  LocalNames local_names_;
+  Channel channel_;  // last, as its destructor lands the flights
+};
+
+Resolver::Resolver(io::Loop& loop, Cache& cache, std::vector<Endpoint> servers)
+    : state_(std::make_shared<State>(loop, cache, std::move(servers))) {}
+
+Resolver::~Resolver() {
+  state_->cache.forget(*state_);
+}
+
+SharedAnswer Resolver::cached(const policy::Hostname& name, std::uint16_t type) {
+  return state_->cache.find(name.text(), type, Clock::now());
+}
+
+io::Task<SharedAnswer> Resolver::lookup(const policy::Hostname& name, std::uint16_t type) {
+  if (auto answer = cached(name, type)) co_return answer;
+  const auto first = state_->ask({name.text(), type == kBothAddressTypes ? kTypeA : type});
+  const auto v6 = type == kBothAddressTypes ? state_->ask({name.text(), kTypeAaaa}) : nullptr;
+  co_await wait_for(*first);
+  if (!v6) co_return first->answer;
+
+  io::Deadline deadline(state_->loop);
+  if (first->answer->found() || first->answer->status == Answer::Status::no_name) deadline.set(kAaaaPatience);
+  static_cast<void>(co_await deadline.run(wait_for(*v6)));
+  auto both = std::make_shared<const Answer>(merge(*first->answer, v6->answer.get()));
+  state_->cache.store({name.text(), kBothAddressTypes}, both);
+  co_return both;
+}
+
+}  // namespace weir::dns

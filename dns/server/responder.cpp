@@ -1,0 +1,209 @@
+#include "dns/server/responder.hpp"
+
+#include <algorithm>
+
+#include "audit/overrun.hpp"
+#include "base/dns_type.hpp"
+#include "dns/server.hpp"
+#include "policy/address_check.hpp"
+
+namespace weir::dns {
+namespace {
+
+using policy::Reason;
+using policy::Verdict;
+
+constexpr std::uint32_t kMadeUpTtlSeconds = 60;
+
+void reply_with(Exchange& exchange, const Reply& reply) {
+  const auto limit = exchange.transport == Transport::udp ? exchange.query.max_udp_reply() : kMaxMessageBytes;
+  write_reply(exchange.reply, exchange.query, reply, limit);
+  exchange.next = Exchange::Next::reply;
+}
+
+Reply failure(ExtendedError error, std::string_view text) {
+  return {.rcode = Rcode::server_failure, .error = error, .error_text = text};
+}
+
+audit::Record attempt_of(const Exchange& exchange) {
+  audit::Record record{.event = audit::Event::dns,
+                       .id = exchange.id,
+                       .source = exchange.source,
+                       .via = audit::Via::dns,
+                       .host = exchange.name_text};
+  if (exchange.asker) {
+    record.client = exchange.asker->client->name;
+    record.pid = exchange.asker->pid;
+    record.program = exchange.asker->program;
+  }
+  return record;
+}
+
+// Observe mode tells what enforcing would need.
+policy::Explanation explain_allowed(const Exchange& exchange) {
+  if (exchange.verdict.decision == policy::Decision::allow) return {};
+  return explain(exchange.verdict, *exchange.name);
+}
+
+bool is_mirrored(const policy::Client& client, const policy::Hostname& name) {
+  const auto& mirrors = client.network->mirrors;
+  return std::ranges::find(mirrors, name, &policy::Mirror::host) != mirrors.end();
+}
+
+// One of 198.18.0.0/16, which leads nowhere (RFC 2544), and always the same for a name.
+IpAddress made_up_address(const policy::Hostname& name) {
+  std::string wire = "\xc6\x12";
+  append_u16(wire, std::hash<policy::Hostname>()(name) % 0xfffe + 1);
+  return *IpAddress::from_wire(wire);
+}
+
+std::uint32_t seconds_left(const Answer& answer) {
+  const auto left = std::chrono::ceil<std::chrono::seconds>(answer.expires - Clock::now());
+  return static_cast<std::uint32_t>(std::max<std::int64_t>(left.count(), 0));
+}
+
+}  // namespace
+
+void Responder::begin(Exchange& exchange, std::string_view message, const Endpoint& local) {
+  auto query = Query::parse(message);
+  const bool may_reply = query.has_value();
+  exchange.query =
+      may_reply ? std::move(*query) : Query{.fault = Rcode::format_error, .fault_text = "it is no query"};
+  exchange.name_text = exchange.query.wire_name.empty() ? "" : name_to_text(exchange.query.wire_name);
+  exchange.asker = identify_(exchange.source, local, exchange.transport);
+  exchange.id = 0;
+
+  if (!exchange.asker) {
+    exchange.verdict = Verdict::deny(Reason::unauthenticated);
+    deny(exchange, Rcode::refused, {std::string(describe(Reason::unauthenticated))});
+  } else if (exchange.query.fault != Rcode::no_error) {
+    exchange.verdict = Verdict::deny(Reason::bad_request);
+    deny(exchange, exchange.query.fault,
+         {"the DNS message cannot be answered: " + std::string(exchange.query.fault_text)});
+  } else if (auto name = policy::Hostname::parse(exchange.name_text); !name) {
+    exchange.verdict = Verdict::deny(Reason::bad_request);
+    deny(exchange, Rcode::no_name, {name.error().message});
+  } else {
+    exchange.name = std::move(*name);
+    judge(exchange);
+  }
+  if (!may_reply) exchange.next = Exchange::Next::ignore;
+}
+
+void Responder::judge(Exchange& exchange) {
+  const auto& name = *exchange.name;
+  auto& verdict = exchange.verdict;
+  const auto& client = *exchange.asker->client;
+  verdict = client.decide_name(name, exchange.query.type);
+  if (!verdict.allows() && exchange.asker->granted && exchange.asker->granted(name)) {
+    verdict = client.with_redirect_grant(verdict);
+    verdict.type_allowed = is_address_type(exchange.query.type);
+  }
+  // musl stops its search list on REFUSED, so deny with NXDOMAIN.
+  if (!verdict.allows()) return deny(exchange, Rcode::no_name, explain(verdict, name));
+
+  if (!verdict.type_allowed || exchange.query.type == kBothAddressTypes) {
+    constexpr std::string_view kWhy = "answered empty, as no rule lists this type under \"records\"";
+    reply_with(exchange, {.error = ExtendedError::blocked, .error_text = kWhy});
+    return note(exchange, {std::string(kWhy)});
+  }
+  if (is_address_type(exchange.query.type) && is_mirrored(client, name)) return stand_in_for_mirror(exchange);
+  if (const auto overrun = exchange.asker->budget->spend_name(name, verdict)) {
+    audit::note_overrun(journal_, *overrun, attempt_of(exchange));
+    verdict = overrun->verdict();
+    return deny(exchange, Rcode::no_name, overrun->explain());
+  }
+  if (const auto cached = resolver_.cached(name, exchange.query.type)) {
+    if (answer(exchange, *cached)) note(exchange, explain_allowed(exchange));
+    return;
+  }
+  if (waiting_ >= kMaxWaitingQueries) {
+    verdict = Verdict::deny(Reason::overloaded);
+    return deny(exchange, Rcode::server_failure, {"too many queries are waiting for the upstream resolver"});
+  }
+  exchange.id = journal_.log().next_id();
+  exchange.next = Exchange::Next::look_up;
+  note(exchange, explain_allowed(exchange));
+}
+
+// A mirrored name may not resolve at all, as behind an air gap. The client needs some address to
+// connect to; the gate then dials the mirror.
+void Responder::stand_in_for_mirror(Exchange& exchange) {
+  const auto address = made_up_address(*exchange.name);
+  memory_.remember(exchange.asker->identity, address, *exchange.name);
+  reply_with(exchange,
+             {.ttl = kMadeUpTtlSeconds, .addresses = {&address, exchange.query.type == kTypeA ? 1U : 0U}});
+  note(exchange, {"answered with a made-up address, as a mirror stands in for this host"});
+}
+
+void Responder::record(std::span<Exchange> exchanges) {
+  if (journal_.flush()) return;
+  for (auto& exchange : exchanges) {
+    if (exchange.next == Exchange::Next::ignore) continue;
+    reply_with(exchange,
+               failure(ExtendedError::other, "weir: log-unavailable: the audit log cannot be written"));
+  }
+}
+
+io::Task<> Responder::look_up(Exchange& exchange) {
+  ++waiting_;
+  const std::unique_ptr<std::size_t, void (*)(std::size_t*)> counted(&waiting_,
+                                                                     [](std::size_t* count) { --*count; });
+  const auto found = co_await resolver_.lookup(*exchange.name, exchange.query.type);
+  if (!found->is_definite()) {
+    const bool timed_out = found->status == Answer::Status::timed_out;
+    reply_with(exchange,
+               failure(timed_out ? ExtendedError::no_reachable_authority : ExtendedError::network_error,
+                       found->error));
+    auto end = attempt_of(exchange);
+    end.event = audit::Event::end;
+    end.error = found->error;
+    journal_.note(end);
+  } else if (!answer(exchange, *found)) {
+    record({&exchange, 1});
+  }
+}
+
+bool Responder::answer(Exchange& exchange, const Answer& found) {
+  const auto& name = *exchange.name;
+  const auto checked = exchange.asker->address_check->filter_answer(name, found.addresses, found.aliases);
+  if (checked.denial) {
+    exchange.verdict = *checked.denial;
+    // NXDOMAIN would deny the name's other family of addresses too (RFC 8020).
+    deny(exchange, exchange.verdict.address ? Rcode::no_error : Rcode::no_name,
+         explain(exchange.verdict, name));
+    return false;
+  }
+  for (const auto& address : checked.addresses) memory_.remember(exchange.asker->identity, address, name);
+  reply_with(exchange, {.rcode = found.status == Answer::Status::no_name ? Rcode::no_name : Rcode::no_error,
+                        .ttl = seconds_left(found),
+                        .addresses = checked.addresses,
+                        .records = found.records});
+  return true;
+}
+
+void Responder::deny(Exchange& exchange, Rcode rcode, const policy::Explanation& explanation) {
+  const auto& verdict = exchange.verdict;
+  // The explanation may name the address that was refused, which is not the client's to know.
+  std::string text = "weir: " + std::string(to_string(verdict.reason)) + ": ";
+  text += verdict.address ? describe(verdict.reason) : explanation.why;
+  if (!verdict.address && !explanation.hint.empty()) text += "; to allow it: " + explanation.hint;
+  const auto error = rcode == Rcode::refused ? ExtendedError::prohibited : ExtendedError::blocked;
+  reply_with(exchange, {.rcode = rcode, .error = error, .error_text = text});
+  note(exchange, explanation);
+}
+
+void Responder::note(const Exchange& exchange, const policy::Explanation& explanation) {
+  const auto type = exchange.name_text.empty() ? std::string() : dns_type_name(exchange.query.type);
+  auto record = attempt_of(exchange);
+  record.decision = exchange.verdict.decision;
+  record.reason = exchange.verdict.reason;
+  record.rule = exchange.verdict.rule_label();
+  record.address = exchange.verdict.address;
+  record.type = type;
+  record.detail = explanation.why;
+  record.hint = explanation.hint;
+  journal_.note(record);
+}
+
+}  // namespace weir::dns

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "audit/journal.hpp"
+#include "dns/answer_memory.hpp"
+#include "dns/asker.hpp"
+#include "dns/resolver.hpp"
+#include "dns/wire/query.hpp"
+#include "policy/verdict.hpp"
+
+namespace weir::dns {
+
+// One query on its way to a reply.
+struct Exchange {
+  enum class Next { ignore, reply, look_up };
+
+  Endpoint source;
+  Transport transport = Transport::udp;
+  Next next = Next::ignore;
+  std::string reply;
+
+  Query query;
+  std::optional<Asker> asker;
+  std::string name_text;
+  std::optional<policy::Hostname> name;
+  policy::Verdict verdict;
+  std::uint64_t id = 0;
+};
+
+// Judges queries and records each decision. It holds no socket. Its caller goes through
+//
+//   begin() for any number of queries;  record();  then, where `next` says so, look_up()
+//
+// and sends a reply only after record(), so that nothing leaves unrecorded.
+class Responder {
+ public:
+  Responder(Resolver& resolver, audit::Journal& journal, AnswerMemory& memory, Identify identify)
+      : resolver_(resolver), journal_(journal), memory_(memory), identify_(std::move(identify)) {}
+
+  // `exchange` has its source and transport set; it may have been used before.
+  void begin(Exchange& exchange, std::string_view message, const Endpoint& local);
+
+  // One write for all that were begun. If it fails, each becomes a SERVFAIL.
+  void record(std::span<Exchange> exchanges);
+
+  // Leaves the reply in the exchange.
+  io::Task<> look_up(Exchange& exchange);
+
+ private:
+  void judge(Exchange& exchange);
+  void stand_in_for_mirror(Exchange& exchange);
+  // False if the answer is denied, which it then notes.
+  bool answer(Exchange& exchange, const Answer& found);
+  void deny(Exchange& exchange, Rcode rcode, const policy::Explanation& explanation);
+  void note(const Exchange& exchange, const policy::Explanation& explanation);
+
+  Resolver& resolver_;
+  audit::Journal& journal_;
+  AnswerMemory& memory_;
+  Identify identify_;
+  std::size_t waiting_ = 0;
+};
+
+}  // namespace weir::dns
