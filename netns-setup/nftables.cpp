@@ -1,0 +1,133 @@
+#include "netns-setup/nftables.hpp"
+
+#include <arpa/inet.h>
+#include <linux/netfilter.h>
+#include <linux/netfilter/nf_tables.h>
+#include <linux/netfilter/nfnetlink.h>
+#include <linux/netlink.h>
+
+namespace weir::netns {
+namespace {
+
+constexpr std::uint32_t kIpv4DestinationOffset = 16;
+constexpr std::uint32_t kIpv6DestinationOffset = 24;
+constexpr std::uint32_t kDestinationPortOffset = 2;  // in TCP and UDP alike
+constexpr int kTranslatePriority = -100;
+constexpr int kFilterPriority = 0;
+
+Attributes data_value(std::string_view value) {
+  return Attributes().bytes(NFTA_DATA_VALUE, value);
+}
+
+void mark_batch(Requests& batch, std::uint16_t mark) {
+  const nfgenmsg header{AF_UNSPEC, NFNETLINK_V0, htons(NFNL_SUBSYS_NFTABLES)};
+  batch.add(mark, 0, bytes_of(header));
+}
+
+}  // namespace
+
+Rule& Rule::add(std::string_view name, const Attributes& data) {
+  expressions_.nested(NFTA_LIST_ELEM, Attributes().text(NFTA_EXPR_NAME, name).nested(NFTA_EXPR_DATA, data));
+  return *this;
+}
+
+Rule& Rule::register_equals(std::string_view value) {
+  return add("cmp", Attributes()
+                        .big_endian(NFTA_CMP_SREG, NFT_REG_1)
+                        .big_endian(NFTA_CMP_OP, NFT_CMP_EQ)
+                        .nested(NFTA_CMP_DATA, data_value(value)));
+}
+
+Rule& Rule::meta_equals(std::uint32_t key, std::string_view value) {
+  add("meta", Attributes().big_endian(NFTA_META_KEY, key).big_endian(NFTA_META_DREG, NFT_REG_1));
+  return register_equals(value);
+}
+
+Rule& Rule::payload_equals(std::uint32_t header, std::uint32_t offset, std::string_view value) {
+  add("payload", Attributes()
+                     .big_endian(NFTA_PAYLOAD_DREG, NFT_REG_1)
+                     .big_endian(NFTA_PAYLOAD_BASE, header)
+                     .big_endian(NFTA_PAYLOAD_OFFSET, offset)
+                     .big_endian(NFTA_PAYLOAD_LEN, static_cast<std::uint32_t>(value.size())));
+  return register_equals(value);
+}
+
+Rule& Rule::verdict(std::uint32_t code) {
+  const auto data = Attributes().nested(NFTA_DATA_VERDICT, Attributes().big_endian(NFTA_VERDICT_CODE, code));
+  return add("immediate",
+             Attributes().big_endian(NFTA_IMMEDIATE_DREG, NFT_REG_VERDICT).nested(NFTA_IMMEDIATE_DATA, data));
+}
+
+Rule& Rule::protocol(std::uint8_t ip_protocol) {
+  return meta_equals(NFT_META_L4PROTO, bytes_of(ip_protocol));
+}
+
+Rule& Rule::to_port(std::uint16_t port) {
+  return payload_equals(NFT_PAYLOAD_TRANSPORT_HEADER, kDestinationPortOffset, bytes_of(htons(port)));
+}
+
+Rule& Rule::to_address(const IpAddress& address, std::size_t whole_bytes) {
+  const std::uint8_t family = address.is_v4() ? NFPROTO_IPV4 : NFPROTO_IPV6;
+  meta_equals(NFT_META_NFPROTO, bytes_of(family));
+  return payload_equals(NFT_PAYLOAD_NETWORK_HEADER,
+                        address.is_v4() ? kIpv4DestinationOffset : kIpv6DestinationOffset,
+                        address.wire().substr(0, whole_bytes));
+}
+
+Rule& Rule::redirect_to(std::uint16_t port) {
+  add("immediate", Attributes()
+                       .big_endian(NFTA_IMMEDIATE_DREG, NFT_REG_1)
+                       .nested(NFTA_IMMEDIATE_DATA, data_value(bytes_of(htons(port)))));
+  return add("redir", Attributes().big_endian(NFTA_REDIR_REG_PROTO_MIN, NFT_REG_1));
+}
+
+Rule& Rule::log_to(std::uint16_t nflog_group) {
+  return add("log", Attributes().bytes(NFTA_LOG_GROUP, bytes_of(htons(nflog_group))));
+}
+
+Rule& Rule::accept() {
+  return verdict(NF_ACCEPT);
+}
+
+Rule& Rule::drop() {
+  return verdict(NF_DROP);
+}
+
+Table::Table(std::string name) : name_(std::move(name)) {
+  mark_batch(batch_, NFNL_MSG_BATCH_BEGIN);
+  request(NFT_MSG_NEWTABLE, NLM_F_EXCL, Attributes().text(NFTA_TABLE_NAME, name_));
+}
+
+void Table::request(std::uint16_t type, std::uint16_t flags, const Attributes& attributes) {
+  const nfgenmsg header{NFPROTO_INET, NFNETLINK_V0, 0};
+  batch_.add(NFNL_SUBSYS_NFTABLES << 8 | type, NLM_F_CREATE | flags, bytes_of(header), attributes);
+}
+
+void Table::begin_chain(std::string name, Stage stage) {
+  chain_ = std::move(name);
+  const bool translates = stage == Stage::translate;
+  const auto priority = static_cast<std::uint32_t>(translates ? kTranslatePriority : kFilterPriority);
+  const auto hook =
+      Attributes().big_endian(NFTA_HOOK_HOOKNUM, NF_INET_LOCAL_OUT).big_endian(NFTA_HOOK_PRIORITY, priority);
+  request(NFT_MSG_NEWCHAIN, 0,
+          Attributes()
+              .text(NFTA_CHAIN_TABLE, name_)
+              .text(NFTA_CHAIN_NAME, chain_)
+              .text(NFTA_CHAIN_TYPE, translates ? "nat" : "filter")
+              .nested(NFTA_CHAIN_HOOK, hook));
+}
+
+void Table::add(const Rule& rule) {
+  request(NFT_MSG_NEWRULE, NLM_F_APPEND,
+          Attributes()
+              .text(NFTA_RULE_TABLE, name_)
+              .text(NFTA_RULE_CHAIN, chain_)
+              .nested(NFTA_RULE_EXPRESSIONS, rule.expressions()));
+}
+
+Result<> Table::commit(Netlink& netfilter) {
+  mark_batch(batch_, NFNL_MSG_BATCH_END);
+  return netfilter.send(batch_, "cannot load the nftables rules");
+}
+
+}  // namespace weir::netns
