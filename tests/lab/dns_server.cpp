@@ -39,10 +39,11 @@ std::string read_name(ByteReader& reader) {
 }  // namespace
 
 struct DnsServer::State {
-  std::mutex mutex;
+  std::recursive_mutex mutex;
   std::map<std::string, std::vector<Entry>> zone;
   std::map<std::string, Fault> faults;
   std::vector<Query> queries;
+  std::function<void(const Query&)> hook;
 
   Fd udp;
   std::thread udp_reader;
@@ -98,6 +99,7 @@ struct DnsServer::State {
     auto answers = fault.rcode != 0 ? Answers{.rcode = fault.rcode} : look_up(query.name, query.type);
     const bool truncated = !over_tcp && kHeaderSize + question.size() + answers.wire.size() + options.size() > room;
     if (truncated) answers = {};
+    if (hook) hook(query);
     return {wire.substr(0, 2) + big_endian((truncated ? 0x8380 : 0x8180) | answers.rcode, 2) + big_endian(1, 2) +
                 big_endian(answers.count, 2) + big_endian(edns ? 1 : 0, 4) + question + answers.wire + options,
             fault};
@@ -166,6 +168,11 @@ void DnsServer::remove(const std::string& name) {
 void DnsServer::set_fault(const std::string& name, const Fault& fault) {
   const std::lock_guard lock(state_->mutex);
   state_->faults[name] = fault;
+}
+
+void DnsServer::after_each(std::function<void(const Query&)> hook) {
+  const std::lock_guard lock(state_->mutex);
+  state_->hook = std::move(hook);
 }
 
 std::vector<DnsServer::Query> DnsServer::queries() const {

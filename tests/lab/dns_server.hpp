@@ -41,6 +41,9 @@ class DnsServer {
   void remove(const std::string& name);
   void set_fault(const std::string& name, const Fault& fault);
 
+  // Is called once the answer to a query is settled and before it is sent, and may change the zone.
+  void after_each(std::function<void(const Query&)> hook);
+
   std::vector<Query> queries() const;
   // How many asked for a name that contains `text`, in any case.
   int count(std::string_view text) const;

@@ -97,10 +97,15 @@ void reset_environment(const std::string& scratch) {
   if (debug) ::setenv("WEIR_DEBUG", "1", 1);
 }
 
+// Some programs, such as ssh, look for the home folder here and not in $HOME.
+void enrol(uid_t uid, gid_t gid) {
+  const auto* name = uid == 0 ? "root" : "lab";
+  replace_system_file("/etc/passwd", fmt::format("{}:x:{}:{}::{}/home:/bin/sh\n{}", name, uid, gid, scratch_path(), read_text("/etc/passwd")));
+  replace_system_file("/etc/group", fmt::format("{}:x:{}:\n{}", name, gid, read_text("/etc/group")));
+}
+
 void become_unprivileged() {
-  replace_system_file("/etc/passwd", fmt::format("{0}lab:x:{1}:{1}::{2}/home:/bin/sh\n",
-                                                 read_text("/etc/passwd"), kUnprivilegedId, scratch_path()));
-  replace_system_file("/etc/group", fmt::format("{}lab:x:{}:\n", read_text("/etc/group"), kUnprivilegedId));
+  enrol(kUnprivilegedId, kUnprivilegedId);
   for (const auto& folder : {scratch_path(), scratch_path() + "/home"})
     must(::chown(folder.c_str(), kUnprivilegedId, kUnprivilegedId), "handing over " + folder);
   must(::prctl(PR_SET_KEEPCAPS, 1), "keeping capabilities");
@@ -128,7 +133,7 @@ void enter(User user) {
   build_network();
   reset_environment(mount_scratch());
   furnish();
-  if (user == User::unprivileged) become_unprivileged();
+  user == User::unprivileged ? become_unprivileged() : enrol(::geteuid(), ::getegid());
   if (::geteuid() != 0) keep_only_lab_capabilities();
   must(::chdir(scratch_path().c_str()), "entering the lab's folder");
 }
