@@ -1,0 +1,192 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "audit/json.hpp"
+#include "base/diagnostics.hpp"
+#include "base/file.hpp"
+#include "base/phrases.hpp"
+#include "base/text.hpp"
+#include "base/text_file.hpp"
+#include "cli/policy_options.hpp"
+#include "policy/presets/presets.hpp"
+#include "policy/target.hpp"
+
+namespace weir::cli {
+namespace {
+
+using policy::Verdict;
+
+constexpr std::size_t kMaxInputBytes = 256 << 20;
+constexpr std::string_view kPresetPrefix = "preset:";
+
+struct Options {
+  PolicyOptions policy;
+  std::optional<std::string> address, client;
+  bool json = false;
+  std::vector<std::string> targets;
+};
+
+// A URL's password is a secret, even in a target that is refused for having one.
+std::string without_password(std::string_view target) {
+  const auto scheme = target.find("://");
+  const auto start = scheme == std::string_view::npos ? 0 : scheme + 3;
+  const auto at = target.substr(0, target.find('/', start)).rfind('@');
+  if (at == std::string_view::npos || at < start) return std::string(target);
+  return fmt::format("{}...{}", target.substr(0, start), target.substr(at));
+}
+
+class Explainer {
+ public:
+  explicit Explainer(const Options& options)
+      : options_(options),
+        policy_(options.policy.load()),
+        client_(policy::client_named(*policy_, options.client)) {
+    if (options.address) address_ = policy::parse_address(*options.address).value();
+  }
+
+  // Gives the exit code for this target.
+  int explain(std::string_view text) const {
+    if (equals_ignoring_case(text.substr(0, kPresetPrefix.size()), kPresetPrefix)) {
+      return print_preset(ascii_lower(text.substr(kPresetPrefix.size())));
+    }
+    const auto target = policy::Target::parse(text);
+    if (!target) {
+      print(text, nullptr, Verdict::deny(policy::Reason::bad_request), {target.error().message});
+      return kExitNo;
+    }
+    const auto verdict = policy::judge(client_, target->destination(), address_);
+    print(text, &*target, verdict, policy::explain(verdict, target->destination()));
+    return verdict.allows() ? kExitYes : kExitNo;
+  }
+
+ private:
+  int print_preset(const std::string& name) const {
+    if (name.empty()) {
+      for (const auto& preset : policy::all_presets())
+        fmt::print("preset:{:<13} {}\n", preset.name, preset.summary());
+      return kExitYes;
+    }
+    const auto use = policy::expand_preset(name).value().use;
+    if (options_.json) {
+      fmt::print("{}\n", audit::JsonMembers().text("preset", name).texts("rules", use.rules).to_object());
+      return kExitYes;
+    }
+    fmt::print("# preset:{} allows:\n", name);
+    for (const auto& rule : use.rules) fmt::print("{}\n", printable(rule));
+    for (const auto& variable : use.variables)
+      fmt::print("# the box gets {}\n", printable(variable.name + "=" + variable.value));
+    for (const auto& file : use.files)
+      fmt::print("# the box gets {}, without credentials\n", printable(file.path));
+    return kExitYes;
+  }
+
+  std::string credentials_for(const policy::Target* target, const Verdict& verdict) const {
+    std::string names;
+    if (!verdict.allows() || target->port == 80) return names;
+    for (const auto& credential : client_->credentials) {
+      if (credential->covers(target->destination())) names += (names.empty() ? "" : ",") + credential->name;
+    }
+    return names;
+  }
+
+  void print(std::string_view text, const policy::Target* target, const Verdict& verdict,
+             const policy::Explanation& explanation) const {
+    if (options_.json) return print_json(text, target, verdict, explanation);
+    fmt::print("{} {}: {} ({})\n", to_string(verdict.decision), printable(without_password(text)),
+               printable(explanation.why), to_string(verdict.reason));
+    const auto line = [](std::string_view label, std::string_view value) {
+      if (!value.empty()) fmt::print("      {}: {}\n", label, printable(value));
+    };
+    const bool decided =
+        verdict.reason == policy::Reason::rule || verdict.reason == policy::Reason::deny_rule;
+    line(decided ? "rule" : "nearest rule", verdict.rule_label());
+    line("to allow it", explanation.hint);
+    if (!verdict.allows()) return;
+    if (verdict.inspect) line("inspected", "the gate judges each request, inside TLS too");
+    if (verdict.mirror != nullptr) line("mirror", verdict.mirror->url.to_string());
+    line("credential", credentials_for(target, verdict));
+  }
+
+  void print_json(std::string_view text, const policy::Target* target, const Verdict& verdict,
+                  const policy::Explanation& explanation) const {
+    audit::JsonMembers json;
+    const auto add = [&](std::string_view name, std::string_view value) {
+      if (!value.empty()) json.text(name, value);
+    };
+    add("target", without_password(text));
+    add("client", options_.client.value_or(""));
+    add("decision", to_string(verdict.decision));
+    add("reason", to_string(verdict.reason));
+    add("rule", verdict.rule_label());
+    if (target != nullptr) {
+      json.text("host", target->host.to_string()).number("port", target->port);
+      if (const auto address = verdict.address ? verdict.address : address_)
+        add("address", address->to_string());
+      add("method", target->method);
+      add("path", target->path.substr(0, target->path.find('?')));
+    }
+    add("credential", credentials_for(target, verdict));
+    if (verdict.allows() && verdict.inspect) json.flag("inspect", true);
+    if (verdict.allows() && verdict.mirror != nullptr) add("mirror", verdict.mirror->url.to_string());
+    add("detail", explanation.why);
+    add("hint", explanation.hint);
+    if (policy::is_alert(verdict.reason)) json.flag("alert", true);
+    fmt::print("{}\n", json.to_object());
+  }
+
+  const Options& options_;
+  std::shared_ptr<const policy::Policy> policy_;
+  const policy::Client* client_;
+  std::optional<IpAddress> address_;
+};
+
+int run(const Options& options) {
+  const Explainer explainer(options);
+  int code = kExitYes;
+  for (const auto& target : options.targets) {
+    if (target != "-") {
+      code = std::max(code, explainer.explain(target));
+      continue;
+    }
+    const auto input = read_all(STDIN_FILENO, kMaxInputBytes, "standard input").value();
+    // A NUL or a stray byte makes its own line a bad request, and leaves the others alone.
+    const auto decoded = decode_text(input, "standard input");
+    for (std::string_view rest = decoded ? *decoded : input; !rest.empty();) {
+      const auto line = trim(take_line(rest));
+      if (!line.empty() && !line.starts_with('#')) code = std::max(code, explainer.explain(line));
+    }
+  }
+  return code;
+}
+
+}  // namespace
+
+Command explain_command() {
+  const auto options = std::make_shared<Options>();
+  Command command{
+      .name = "explain",
+      .summary = "Say what a policy makes of a URL or host, and why, without using the network",
+      .examples =
+          "  weir explain --allow preset:pypi https://pypi.org/simple/ upload.pypi.org\n"
+          "  weir explain -p policy.yaml 'POST https://api.github.com/repos/acme/app/issues'\n"
+          "  weir explain -p policy.yaml --address 10.1.0.7 db.corp.example:5432\n"
+          "  weir explain preset:github      (\"preset:\" alone lists the presets)\n"
+          "Exits with 0 if every target would pass, and with 1 if not.",
+      .run = [options] { return run(*options); },
+  };
+  options->policy.add_to(command);
+  command.options.insert(
+      command.options.end(),
+      {
+          {"--address", &options->address, "IP", "Suppose that each name resolves to this address"},
+          {"--client", &options->client, "NAME", "Judge for this one of the policy's clients"},
+          {"--json", &options->json, "", "Print one object a target, with the audit record's field names"},
+          {"TARGET", &options->targets, "",
+           "[METHOD ]URL, host[:port] or preset:NAME; - reads them from stdin", true},
+      });
+  return command;
+}
+
+}  // namespace weir::cli

@@ -1,0 +1,46 @@
+#include "cli/policy_options.hpp"
+
+#include <cstdlib>
+
+#include "base/diagnostics.hpp"
+
+namespace weir::cli {
+
+void PolicyOptions::add_to(Command& command) {
+  command.options.insert(
+      command.options.end(),
+      {
+          {"-p,--policy", &sources_.file, "FILE",
+           "The policy file (default: $WEIR_POLICY); other flags add to it"},
+          {"--allow", &sources_.allow, "RULE",
+           "Allow [METHODS ]HOST[:PORTS][/PATH], preset:NAME or list:FILE"},
+          {"--deny", &sources_.deny, "RULE", "Deny it, whatever allows it"},
+          {"--mode", &sources_.mode, "MODE", "allowlist (default), offline, public or observe"},
+      });
+}
+
+void PolicyOptions::add_run_options_to(Command& command) {
+  command.options.insert(
+      command.options.end(),
+      {
+          {"--secret", &sources_.secrets, "NAME@HOST[,HOST]",
+           "Give the box a placeholder for $NAME, which the gate swaps in for these hosts"},
+          {"--limit", &sources_.limits, "KEY=VALUE",
+           "Set a limit, such as memory=2GiB, wall_time=10m or upload=5MB"},
+      });
+}
+
+policy::PolicySources PolicyOptions::sources() const {
+  auto sources = sources_;
+  const char* variable = std::getenv("WEIR_POLICY");
+  if (!sources.file && variable != nullptr && *variable != '\0') sources.file = variable;
+  return sources;
+}
+
+std::shared_ptr<const policy::Policy> PolicyOptions::load() const {
+  auto loaded = policy::load_policy(sources()).value();
+  for (const auto& warning : loaded->warnings) diagnostics::warn(warning);
+  return loaded;
+}
+
+}  // namespace weir::cli

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "policy/verdict.hpp"
+
+namespace weir::policy {
+
+// The `detail` of a denial that no further rule would lift.
+constexpr std::string_view kOfflineDetail = "the policy's mode is offline";
+constexpr std::string_view kOwnListenerDetail = "it leads to one of the gate's own listeners";
+
+// The rule for this host on these ports; with none, on 80 and 443.
+std::string rule_text(const Host& host, std::span<const std::uint16_t> ports = {});
+
+}  // namespace weir::policy

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "policy/rule_set.hpp"
+
+// How two rules relate. Between two globs, either answer may be a false "no".
+namespace weir::policy {
+
+// Whether `wide` matches every request that `narrow` does.
+bool covers(const Rule& wide, const Rule& narrow);
+
+// Whether they share a host and a port.
+bool share_a_place(const Rule& a, const Rule& b);
+
+// Visits the rules whose host covers that of `rule`, which may be among them.
+void visit_wider(RuleSets sets, const Rule& rule, RuleSet::Visitor visitor);
+
+}  // namespace weir::policy

@@ -1,0 +1,112 @@
+#include "policy/presets/presets.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/phrases.hpp"
+#include "base/text_file.hpp"
+#include "policy/presets/registries.hpp"
+
+namespace weir::policy {
+namespace {
+
+constexpr auto npos = std::string_view::npos;
+constexpr std::string_view kInclude = "preset:";
+
+struct Finder {
+  std::string_view preset;
+  Result<Registries> (*find)();
+};
+constexpr std::array kFinders = {Finder{"npm", npm_registries}, Finder{"apt", apt_registries},
+                                 Finder{"conda", conda_registries}};
+
+struct Alias {
+  std::string_view name, preset;
+};
+constexpr std::array kAliases = {Alias{"pip", "pypi"}, Alias{"uv", "pypi"}};
+
+const Finder* finder_of(std::string_view preset) {
+  const auto* found =
+      std::find_if(kFinders.begin(), kFinders.end(), [&](const Finder& row) { return row.preset == preset; });
+  return found == kFinders.end() ? nullptr : found;
+}
+
+// Puts a registry in place of {host} (with its port) or {url} (the same, with its path).
+std::string filled_in(std::string_view line, const Url& registry) {
+  const auto open = line.find('{');
+  const auto close = line.find('}');
+  auto value = registry.host.with_port(registry.port);
+  if (line.substr(open).starts_with("{url}"))
+    value += registry.path.substr(0, registry.path.find_last_not_of('/') + 1);
+  return std::string(line.substr(0, open)) + value + std::string(line.substr(close + 1));
+}
+
+void add_rules(const Preset& preset, const std::vector<Url>& registries, std::vector<std::string>& rules) {
+  const auto add = [&](std::string rule) {
+    if (std::find(rules.begin(), rules.end(), rule) == rules.end()) rules.push_back(std::move(rule));
+  };
+  for (auto rest = preset.text; !rest.empty();) {
+    const auto line = without_comment(take_line(rest));
+    if (line.starts_with(kInclude)) {
+      auto included = expand_preset(line.substr(kInclude.size())).value();
+      for (auto& rule : included.use.rules) add(std::move(rule));
+    } else if (line.find('{') != npos) {
+      for (const auto& registry : registries) add(filled_in(line, registry));
+    } else if (!line.empty()) {
+      add(std::string(line));
+    }
+  }
+}
+
+}  // namespace
+
+std::string_view Preset::summary() const {
+  return text.substr(2, text.find('\n') - 2);
+}
+
+bool Preset::is_configured() const {
+  return finder_of(name) != nullptr;
+}
+
+const std::vector<Preset>& all_presets() {
+  static const auto kPresets = [] {
+    std::vector<Preset> presets = {
+#include "presets.inc"
+    };
+    std::sort(presets.begin(), presets.end(),
+              [](const Preset& a, const Preset& b) { return a.name < b.name; });
+    return presets;
+  }();
+  return kPresets;
+}
+
+Result<ExpandedPreset> expand_preset(std::string_view name) {
+  ExpandedPreset expanded{{std::string(name)}};
+  for (const auto& alias : kAliases) {
+    if (alias.name == name) name = alias.preset;
+  }
+  const auto& presets = all_presets();
+  const auto preset =
+      std::find_if(presets.begin(), presets.end(), [&](const Preset& known) { return known.name == name; });
+  if (preset == presets.end()) {
+    std::vector<std::string_view> names;
+    names.reserve(presets.size());
+    for (const auto& known : presets) names.push_back(known.name);
+    return Error{fmt::format("unknown preset \"{}\"; {}", excerpt(name), suggest(name, names))};
+  }
+  Registries registries;
+  if (const auto* finder = finder_of(name)) {
+    auto found = finder->find();
+    if (!found) return Error{fmt::format("preset:{}: {}", name, found.error().message)};
+    registries = std::move(*found);
+  }
+  add_rules(*preset, registries.urls, expanded.use.rules);
+  expanded.use.variables = std::move(registries.variables);
+  expanded.use.files = std::move(registries.files);
+  expanded.configuration = std::move(registries.configuration);
+  return expanded;
+}
+
+}  // namespace weir::policy

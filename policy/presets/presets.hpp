@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/result.hpp"
+#include "policy/settings.hpp"
+
+// The lists of config/presets/, built into the binary.
+namespace weir::policy {
+
+struct Preset {
+  std::string_view name;
+  std::string_view text;
+
+  // Its first comment.
+  std::string_view summary() const;
+  // Whether its hosts come from the user's configuration of the tool.
+  bool is_configured() const;
+};
+
+// By name.
+const std::vector<Preset>& all_presets();
+
+struct ExpandedPreset {
+  PresetUse use;
+  // The user's files that it was read from.
+  std::vector<std::string> configuration;
+};
+
+Result<ExpandedPreset> expand_preset(std::string_view name);
+
+}  // namespace weir::policy

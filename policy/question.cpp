@@ -1,0 +1,58 @@
+#include "policy/question.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+
+namespace weir::policy {
+
+const PathReadings& Question::path() const {
+  if (!path_) path_.emplace(request_->path);
+  return *path_;
+}
+
+bool Question::method_fits(const Rule& allow) const {
+  const auto& methods = allow.methods();
+  return !request_ || methods.empty() ||
+         std::find(methods.begin(), methods.end(), request_->method) != methods.end();
+}
+
+Readings Question::allowed_by(const Rule& allow) const {
+  if (!port_fits(allow) || !method_fits(allow)) return {};
+  return request_ && allow.path() != nullptr ? allow.path()->match(path()) : Readings().set();
+}
+
+Question::Denial Question::check(RuleSets deny, const Host& host) const {
+  Denial denial;
+  const Rule* matched = nullptr;
+  const Rule* perhaps = nullptr;
+  const auto consider = [&](const Rule& rule) {
+    if (matched != nullptr || !(port_ ? rule.covers_port(*port_) : rule.covers_every_port())) return;
+    denial.inspect |= rule.names_requests();
+    if (rule.names_requests() && !request_) return;
+    // Some servers take "delete" for DELETE.
+    const auto is_asked = [&](const std::string& method) {
+      return equals_ignoring_case(method, request_->method);
+    };
+    if (!rule.methods().empty() && std::none_of(rule.methods().begin(), rule.methods().end(), is_asked))
+      return;
+    if (rule.path() == nullptr || rule.path()->matches_any_reading(path())) {
+      matched = &rule;
+    } else if (path().is_undecidable()) {
+      perhaps = &rule;
+    }
+  };
+  visit_matching(deny, host, consider);
+  if (host.address() != nullptr) {
+    for (const auto& inner : embedded_addresses(*host.address())) visit_matching(deny, inner, consider);
+  }
+  if (matched != nullptr) {
+    denial.verdict = Verdict::deny(Reason::deny_rule, matched);
+  } else if (perhaps != nullptr) {
+    denial.verdict = Verdict::deny(Reason::ambiguous_path, perhaps);
+    denial.verdict->detail = "a server could read the path as one that a deny rule matches";
+  }
+  return denial;
+}
+
+}  // namespace weir::policy

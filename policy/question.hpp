@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "policy/path.hpp"
+#include "policy/rule_set.hpp"
+#include "policy/verdict.hpp"
+
+namespace weir::policy {
+
+// What is asked of the rules that match a host: a port, and perhaps a request.
+class Question {
+ public:
+  // A DNS question has no port.
+  Question() = default;
+  Question(std::uint16_t port, std::optional<Request> request) : port_(port), request_(request) {}
+  explicit Question(const Destination& destination) : Question(destination.port, destination.request) {}
+
+  bool port_fits(const Rule& allow) const { return !port_ || allow.covers_port(*port_); }
+  bool method_fits(const Rule& allow) const;
+  // The readings of the path under which the rule allows this. A tunnel passes if some request would.
+  Readings allowed_by(const Rule& allow) const;
+
+  struct Denial {
+    std::optional<Verdict> verdict;
+    // A deny rule may match some request to this host and port.
+    bool inspect = false;
+  };
+  // An address is also denied through those that it embeds.
+  Denial check(RuleSets deny, const Host& host) const;
+
+  // There must be a request. Read on first use, since most rules have no path.
+  const PathReadings& path() const;
+
+ private:
+  std::optional<std::uint16_t> port_;
+  std::optional<Request> request_;
+  mutable std::optional<PathReadings> path_;
+};
+
+}  // namespace weir::policy
