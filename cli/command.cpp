@@ -8,12 +8,17 @@
 namespace weir::cli {
 namespace {
 
+// CLI11 reads a word in square brackets as a list, and "[::1]" is none. No argument can hold this
+// character, so it can mark such a word's end.
+constexpr char kGuard = '\0';
+
 CLI::Option* add_target(CLI::App& app, const Option& option) {
   if (auto* const* flag = std::get_if<bool*>(&option.target)) {
     return app.add_flag_callback(option.names, [target = *flag] { *target = true; }, option.help);
   }
   auto* const* list = std::get_if<std::vector<std::string>*>(&option.target);
-  const auto store = [target = option.target](const CLI::results_t& values) {
+  const auto store = [target = option.target](CLI::results_t values) {
+    for (auto& value : values) std::erase(value, kGuard);
     if (auto* const* many = std::get_if<std::vector<std::string>*>(&target)) {
       **many = values;
     } else {
@@ -86,6 +91,9 @@ int dispatch(const std::vector<Command>& commands, int argc, char** argv) {
   if (chosen != nullptr && chosen->trailing_words != nullptr) move_trailing_words(*chosen, words);
 
   try {
+    for (auto& word : words) {
+      if (word.ends_with(']')) word += kGuard;
+    }
     std::reverse(words.begin(), words.end());
     app.parse(words);
     if (chosen == nullptr) throw CLI::RequiredError("A command");

@@ -17,7 +17,8 @@ constexpr std::size_t kChunkLineBytes = 4 * kKiB;
 constexpr std::size_t kClientHelloBytes = 64 * kKiB;
 constexpr int kInterimResponses = 16;
 
-// Moving bytes, for each thread
+// For each thread
+constexpr std::size_t kConnections = 65536;
 constexpr std::size_t kReadBytes = 64 * kKiB;
 constexpr std::size_t kSpareBuffers = 64;
 constexpr std::size_t kPipeBytes = 1024 * kKiB;
@@ -28,6 +29,8 @@ constexpr Duration kServerFirstGrace{100};
 constexpr Duration kNextAddressDelay{250};  // RFC 8305 section 5
 constexpr Duration kLinger = std::chrono::seconds(2);
 constexpr Duration kProgressInterval = std::chrono::seconds(30);
+
+constexpr std::size_t kRacedAddresses = 16;
 
 // Idle connections to origins, for each thread
 constexpr std::size_t kPooledConnections = 512;

@@ -6,5 +6,5 @@ for list in scripts/packages/test*.txt; do
 done
 for folder in build build-asan; do
   build "$folder"
-  ctest --test-dir "$folder" --output-on-failure -j "$(nproc)" "$@"
+  ctest --test-dir "$folder" --verbose -j "$(nproc)" "$@"
 done

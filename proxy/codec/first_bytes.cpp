@@ -91,9 +91,13 @@ Kind read_request_line(std::string_view bytes, bool only_web) {
 
 }  // namespace
 
+bool starts_like_tls(std::string_view bytes) {
+  return bytes.starts_with(kHandshakeRecord) && (bytes.size() == 1 || bytes[1] == 3);
+}
+
 FirstBytes classify_first_bytes(std::string_view bytes, bool only_web) {
   if (bytes.empty()) return {};
-  if (bytes[0] == kHandshakeRecord && (bytes.size() == 1 || bytes[1] == 3)) return read_tls(bytes);
+  if (starts_like_tls(bytes)) return read_tls(bytes);
   return {read_request_line(bytes, only_web)};
 }
 

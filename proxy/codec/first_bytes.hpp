@@ -17,6 +17,8 @@ struct FirstBytes {
 // start of a well-known method is, so that a client of another protocol is not kept waiting.
 FirstBytes classify_first_bytes(std::string_view bytes, bool only_web);
 
+bool starts_like_tls(std::string_view bytes);
+
 // A fatal access_denied alert (RFC 8446 section 6.2).
 constexpr std::string_view kTlsAccessDenied{"\x15\x03\x03\x00\x02\x02\x31", 7};
 

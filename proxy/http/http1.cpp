@@ -74,6 +74,14 @@ void Http1ClientLeg::respond(const Response& response) {
   }
   end_head(out, response, framing);
   sink_.begin(framing);
+  ends_by_closing_ = framing.kind == Framing::Kind::until_close;
+}
+
+void Http1ClientLeg::abort() {
+  keep_alive_ = false;
+  channel_.output().consume(channel_.output().size());
+  // Any other framing shows that the body is short, and a close lets the client keep what did come.
+  if (ends_by_closing_) channel_.abort();
 }
 
 Http1OriginLeg::Http1OriginLeg(std::unique_ptr<Channel> channel, bool reused)

@@ -18,12 +18,12 @@ class Http1ClientLeg final : public ClientLeg {
   Http1ClientLeg(Channel& channel, const Request& request, const Http1Terms& terms);
 
   // The exchange has left the connection fit for another request.
-  bool reusable() const { return keep_alive_ && source_.ended() && sink_.sent() && !channel_.aborted(); }
+  bool reusable() const { return keep_alive_ && source_.ended() && sink_.sent(); }
 
   BodySource& request_body() override { return source_; }
   void respond(const Response& response) override;
   BodySink& response_body() override { return sink_; }
-  void abort() override { channel_.abort(); }
+  void abort() override;
 
  private:
   Channel& channel_;
@@ -32,6 +32,7 @@ class Http1ClientLeg final : public ClientLeg {
   bool is_1_1_;
   bool is_head_;
   bool keep_alive_;
+  bool ends_by_closing_ = false;
 };
 
 class Http1OriginLeg : public OriginLeg {

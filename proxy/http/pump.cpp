@@ -20,14 +20,13 @@ io::Task<std::optional<PumpEnd>> splice_large_pieces(BodySource& source, Channel
       Pipe pipe(to.input().spares());
       if (!pipe) break;
       const auto most = std::min<std::uint64_t>(from.bytes, limits::kPipeBytes);
-      const auto read =
-          from.channel->noting_error(io::Transfer::of(pipe.fill_from(from.channel->socket().fd(), most)));
+      const auto read = io::Transfer::of(pipe.fill_from(from.channel->socket().fd(), most));
       if (read.failed()) co_return PumpEnd::source_broken;
       if (!read.moved()) break;
       if (!meter.admit(read.size)) co_return PumpEnd::cut;
       source.skip(read.size);
       while (!pipe.empty()) {
-        const auto written = to.noting_error(io::Transfer::of(pipe.drain_to(to.socket().fd())));
+        const auto written = io::Transfer::of(pipe.drain_to(to.socket().fd()));
         if (written.failed() || written.ended()) co_return PumpEnd::sink_broken;
         if (written.would_block()) co_await to.socket().writable();
       }

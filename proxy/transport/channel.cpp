@@ -2,20 +2,17 @@
 
 #include <sys/socket.h>
 
+#include "base/io/deadline.hpp"
 #include "proxy/limits.hpp"
 
 namespace weir::proxy {
-
-io::Transfer Channel::noting_error(io::Transfer transfer) {
-  if (transfer.failed() && error_ == 0) error_ = transfer.error;
-  return transfer;
-}
 
 io::Transfer Channel::fill() {
   const auto room = input_.prepare(limits::kReadBytes);
   const auto result = cipher_ ? cipher_->read(room) : socket_.receive(room);
   input_.commit(result.size);
-  return noting_error(result);
+  input_is_over_ = result.ended() || result.failed();
+  return result;
 }
 
 io::Task<bool> Channel::read_more() {
@@ -28,8 +25,7 @@ io::Task<bool> Channel::read_more() {
 
 io::Task<bool> Channel::flush() {
   while (!output_.empty()) {
-    const auto result =
-        noting_error(cipher_ ? cipher_->write(output_.bytes()) : socket_.send(output_.bytes()));
+    const auto result = cipher_ ? cipher_->write(output_.bytes()) : socket_.send(output_.bytes());
     if (result.moved()) {
       output_.consume(result.size);
     } else if (result.would_block()) {
@@ -42,6 +38,7 @@ io::Task<bool> Channel::flush() {
 }
 
 void Channel::shutdown_write() {
+  if (std::exchange(write_is_shut_, true)) return;
   if (cipher_) cipher_->say_goodbye();
   ::shutdown(socket_.fd(), SHUT_WR);
 }
@@ -52,15 +49,25 @@ void Channel::abort() {
   ::setsockopt(socket_.fd(), SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
 }
 
-io::Task<> Channel::linger() {
-  if (aborted_ || !co_await flush()) co_return;
-  shutdown_write();
-  for (;;) {
-    input_.consume(input_.size());
-    const auto result = fill();
-    if (result.ended() || result.failed()) co_return;
-    co_await readable();
+namespace {
+
+io::Task<> flush_and_drain(Channel& channel) {
+  if (!co_await channel.flush()) co_return;
+  channel.shutdown_write();
+  while (!channel.input_is_over()) {
+    channel.input().consume(channel.input().size());
+    co_await channel.readable();
+    channel.fill();
   }
+}
+
+}  // namespace
+
+io::Task<> close_gently(Channel& channel) {
+  if (channel.aborted() || (channel.input_is_over() && channel.output().empty())) co_return;
+  io::Deadline deadline(channel.socket().loop());
+  deadline.set(limits::kLinger);
+  co_await deadline.run(flush_and_drain(channel));
 }
 
 }  // namespace weir::proxy

@@ -41,25 +41,26 @@ class Channel {
   Buffer& output() { return output_; }
   io::Task<bool> flush();
 
-  // The errno of the read or write that failed, else 0.
-  int error() const { return error_; }
-  io::Transfer noting_error(io::Transfer transfer);
+  // The peer has closed its side, or the connection has failed.
+  bool input_is_over() const { return input_is_over_; }
 
   void shutdown_write();
   // Makes the close a reset, so that the peer cannot take a cut stream for a whole one.
   void abort();
   bool aborted() const { return aborted_; }
-  // Sends what is queued and reads to the end. Closing with input unread would send a reset, and
-  // the peer could lose our last answer to it (RFC 9112 section 9.6).
-  io::Task<> linger();
 
  private:
   io::Socket socket_;
   std::unique_ptr<Cipher> cipher_;
   Buffer input_;
   Buffer output_;
-  int error_ = 0;
+  bool input_is_over_ = false;
+  bool write_is_shut_ = false;
   bool aborted_ = false;
 };
+
+// Sends what is queued, then reads for a short while. Closing with input unread would send a reset,
+// and the peer could lose our last answer to it (RFC 9112 section 9.6).
+io::Task<> close_gently(Channel& channel);
 
 }  // namespace weir::proxy

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "audit/json.hpp"
+#include "policy/policy.hpp"
+
+namespace weir::cli {
+
+// What every `start` record says: the version, the policy's hash and mode, and what its presets stood for.
+audit::JsonMembers start_members(const policy::Policy& policy);
+
+}  // namespace weir::cli

@@ -1,0 +1,215 @@
+#include "proxy/credentials/broker.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "base/diagnostics.hpp"
+#include "base/random.hpp"
+#include "proxy/codec/base64.hpp"
+#include "proxy/credentials/secret_source.hpp"
+#include "proxy/limits.hpp"
+
+namespace weir::proxy {
+namespace {
+
+using policy::Credential;
+
+constexpr std::string_view kBasic = "Basic ";
+constexpr std::size_t kShortestPlaceholder = 24;
+
+bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+// "user:password", if the value is Basic credentials (RFC 7617).
+std::optional<std::string> basic_pair(std::string_view value) {
+  if (!equals_ignoring_case(value.substr(0, kBasic.size()), kBasic)) return std::nullopt;
+  return base64_decode(trim(value.substr(kBasic.size())));
+}
+
+bool holds(const Field& field, std::string_view placeholder) {
+  return contains(field.value, placeholder) || contains(basic_pair(field.value).value_or(""), placeholder);
+}
+
+bool is_swapped_in(const Credential& credential, const Field& field) {
+  return (credential.header && field.is(credential.header->name)) ||
+         std::any_of(credential.swap_in.begin(), credential.swap_in.end(),
+                     [&](const auto& name) { return field.is(name); });
+}
+
+// Only the first, so that a head full of placeholders cannot grow without bound.
+std::string swapped(std::string text, std::string_view placeholder, std::string_view secret) {
+  return text.replace(text.find(placeholder), placeholder.size(), secret);
+}
+
+// As long as the secret, so that scrubbing leaves a body's length as it was.
+std::string random_placeholder(std::size_t secret_size) {
+  const auto size = std::max(secret_size, kShortestPlaceholder);
+  return ("weir-" + to_hex(random_bytes(size / 2))).substr(0, size);
+}
+
+}  // namespace
+
+struct Broker::State {
+  struct Held {
+    const Credential* credential = nullptr;
+    std::string placeholder;
+    Instant expires = Instant::max();
+    std::deque<std::string> secrets;  // the current one, then former ones, which may still be valid
+  };
+
+  const Held& held_for(const Credential* credential) const {
+    return *std::find_if(held.begin(), held.end(),
+                         [&](const Held& one) { return one.credential == credential; });
+  }
+
+  void rebuild_masks() {
+    auto rebuilt = std::make_shared<Masks>();
+    for (const auto& one : held) {
+      for (const auto& secret : one.secrets) add_masks(*rebuilt, secret, one.placeholder);
+    }
+    masks = std::move(rebuilt);
+  }
+
+  void keep_fresh(const std::stop_token& stop, Held& one) {
+    std::mutex sleeping;
+    std::unique_lock asleep(sleeping);
+    std::condition_variable_any never;
+    while (
+        !never.wait_for(asleep, stop, *one.credential->from.refresh, [&] { return stop.stop_requested(); })) {
+      auto secret = fetch_secret(*one.credential, stop);
+      if (!secret && !stop.stop_requested())
+        diagnostics::warn(secret.error().message + "\nthe last secret stays in use");
+      const std::lock_guard lock(mutex);
+      if (!secret || *secret == one.secrets.front()) continue;
+      one.secrets.push_front(std::move(*secret));
+      if (one.secrets.size() > 1 + limits::kFormerSecrets) one.secrets.pop_back();
+      rebuild_masks();
+    }
+  }
+
+  // Whether a field offers a credential that is not one of the gate's.
+  bool is_foreign(const Field& field) const {
+    const auto pair = basic_pair(field.value);
+    return std::none_of(held.begin(), held.end(), [&](const Held& one) {
+      const std::string_view value = pair ? *pair : field.value;
+      if (pair) return value.ends_with(":" + one.placeholder) || value.starts_with(one.placeholder + ":");
+      // The placeholder alone, or behind one word such as "Bearer".
+      if (!value.ends_with(one.placeholder)) return false;
+      const auto scheme = trim(value.substr(0, value.size() - one.placeholder.size()));
+      return scheme.find_first_of(" ,;") == std::string_view::npos ||
+             (one.credential->header && trim(one.credential->header->before) == scheme);
+    });
+  }
+
+  std::vector<Held> held;
+  std::mutex mutex;  // guards each `secrets`, and `masks`
+  std::shared_ptr<const Masks> masks;
+  std::vector<std::jthread> refreshers;
+};
+
+Broker::Broker(const policy::Policy& policy, bool can_hand_out) : state_(std::make_unique<State>()) {
+  for (const auto& credential : policy.credentials) {
+    const auto fail = [&](std::string_view what) {
+      throw Failure(fmt::format("{}: credential {}: {}", credential->origin, credential->name, what));
+    };
+    if (!can_hand_out && !credential->placeholder && !credential->header) {
+      fail(R"(no client could learn a random placeholder; set "placeholder" or "header")");
+    }
+    auto secret = fetch_secret(*credential).value();
+    auto placeholder = credential->placeholder.value_or(random_placeholder(secret.size()));
+    if (contains(placeholder, secret)) fail("the placeholder holds the secret; choose another");
+    const auto expires = credential->expires ? Clock::now() + *credential->expires : Instant::max();
+    state_->held.push_back({credential.get(), std::move(placeholder), expires, {std::move(secret)}});
+  }
+  state_->rebuild_masks();
+  for (auto& one : state_->held) {
+    if (!one.credential->from.refresh) continue;
+    state_->refreshers.emplace_back(
+        [&state = *state_, &one](const std::stop_token& stop) { state.keep_fresh(stop, one); });
+  }
+}
+
+Broker::~Broker() = default;
+
+std::vector<policy::Variable> Broker::placeholders() const {
+  std::vector<policy::Variable> variables;
+  variables.reserve(state_->held.size());
+  for (const auto& one : state_->held) variables.push_back({one.credential->name, one.placeholder});
+  return variables;
+}
+
+Broker::Claim Broker::judge(const policy::Client& client, const policy::Destination& to, bool verified_tls,
+                            const Fields& fields) const {
+  Claim claim;
+  for (const auto& one : state_->held) {
+    const Credential& credential = *one.credential;
+    const auto any_field = [&](auto test) { return std::any_of(fields.begin(), fields.end(), test); };
+    const auto misuse = [&](std::string_view why) { return Claim{why, credential.name}; };
+
+    const bool is_clients = std::any_of(client.credentials.begin(), client.credentials.end(),
+                                        [&](const auto& own) { return own.get() == &credential; });
+    const bool covered = is_clients && to.request && credential.covers(to);
+    const std::string_view obstacle = !covered ? "it holds the placeholder of a credential that is not for it"
+                                      : !verified_tls ? "a credential goes over verified TLS only"
+                                      : Clock::now() > one.expires ? "the credential has expired"
+                                                                   : "";
+    claim.host_knows_secrets |=
+        std::any_of(credential.scope.begin(), credential.scope.end(),
+                    [&](const policy::Rule& rule) { return rule.host().matches(to.host); });
+    if (!obstacle.empty() && any_field([&](const Field& field) { return holds(field, one.placeholder); })) {
+      return misuse(obstacle);
+    }
+    if (covered && credential.exclusive && any_field([&](const Field& field) {
+          return is_swapped_in(credential, field) && state_->is_foreign(field);
+        })) {
+      return misuse("it brings a credential of its own, and the gate's is exclusive");
+    }
+    if (!obstacle.empty()) continue;
+    if (credential.header || any_field([&](const Field& field) {
+          return is_swapped_in(credential, field) && holds(field, one.placeholder);
+        })) {
+      (claim.names += claim.names.empty() ? "" : ",") += credential.name;
+      claim.credentials.push_back(&credential);
+    }
+  }
+  return claim;
+}
+
+std::shared_ptr<const Masks> Broker::redeem(const Claim& claim, Fields& fields) const {
+  const std::lock_guard lock(state_->mutex);
+  Masks encoded;
+  for (const auto* credential : claim.credentials) {
+    const auto& one = state_->held_for(credential);
+    const auto& secret = one.secrets.front();
+    bool header_has_it = false;
+    std::vector<std::string_view> done;
+    for (auto& field : fields) {
+      if (!is_swapped_in(*credential, field) || !holds(field, one.placeholder)) continue;
+      // One field of each name is enough, and keeps the head within bounds.
+      if (std::any_of(done.begin(), done.end(), [&](auto name) { return field.is(name); })) continue;
+      done.push_back(field.name);
+      header_has_it |= credential->header && field.is(credential->header->name);
+      if (contains(field.value, one.placeholder)) {
+        field.value = fields.keep(swapped(std::string(field.value), one.placeholder, secret));
+      } else {
+        const auto pair = *basic_pair(field.value);
+        encoded.push_back({base64_encode(swapped(pair, one.placeholder, secret)), base64_encode(pair)});
+        field.value = fields.keep(std::string(kBasic) + encoded.back().secret);
+      }
+    }
+    if (const auto& header = credential->header; header && !header_has_it) {
+      fields.set(fields.keep(header->name), fields.keep(header->before + secret + header->after));
+    }
+  }
+  if (encoded.empty()) return state_->masks;
+  encoded.insert(encoded.end(), state_->masks->begin(), state_->masks->end());
+  return std::make_shared<const Masks>(std::move(encoded));
+}
+
+}  // namespace weir::proxy

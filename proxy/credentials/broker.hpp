@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "policy/policy.hpp"
+#include "proxy/codec/message.hpp"
+#include "proxy/credentials/scrubber.hpp"
+
+namespace weir::proxy {
+
+// Holds the secrets, and puts them into the requests that they are for. Shared by all threads.
+class Broker {
+ public:
+  // What a request is entitled to.
+  struct Claim {
+    // Why the request is a misuse; empty if it is none. Static text.
+    std::string_view misuse;
+    // The names of the credentials that it uses or misuses.
+    std::string names;
+    std::vector<const policy::Credential*> credentials;
+    // Some secret goes to this host, with this request or another, and so may come back.
+    bool host_knows_secrets = false;
+  };
+
+  // Reads every secret, or throws Failure. Without `can_hand_out`, a placeholder cannot be random.
+  Broker(const policy::Policy& policy, bool can_hand_out);
+  ~Broker();
+
+  // Each credential's name and placeholder.
+  std::vector<policy::Variable> placeholders() const;
+
+  // `to` is where the request will be sent, and `verified_tls` whether a secret may travel there.
+  Claim judge(const policy::Client& client, const policy::Destination& to, bool verified_tls,
+              const Fields& fields) const;
+
+  // Puts the claimed secrets into the fields, and gives what must be kept out of the response.
+  std::shared_ptr<const Masks> redeem(const Claim& claim, Fields& fields) const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace weir::proxy

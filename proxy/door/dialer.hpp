@@ -1,0 +1,18 @@
+#pragma once
+
+#include "base/io/socket.hpp"
+#include "base/io/task.hpp"
+#include "policy/address_check.hpp"
+
+namespace weir::proxy {
+
+struct Dialled {
+  io::Socket socket;
+  Endpoint endpoint;
+};
+
+// The one place where the proxy connects out. It races the cleared endpoints (RFC 8305) and looks
+// nothing up. The caller bounds the time.
+io::Task<Result<Dialled>> dial(io::Loop& loop, const policy::Clearance& clearance);
+
+}  // namespace weir::proxy

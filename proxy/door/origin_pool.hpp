@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "base/io/loop.hpp"
+#include "policy/address_check.hpp"
+#include "proxy/http/leg.hpp"
+#include "proxy/tls/handshake.hpp"
+
+namespace weir::proxy {
+
+class Http2Origin;
+
+// One thread's open connections to origins. A connection serves again only the client and the name
+// for which it was made, and only while its address is in the request's own clearance.
+class OriginPool {
+ public:
+  struct Key {
+    const policy::Client* client = nullptr;
+    policy::Host host;
+    bool tls = false;
+
+    bool operator==(const Key&) const = default;
+  };
+  struct Lease {
+    std::unique_ptr<OriginLeg> leg;  // null if there was none
+    Endpoint endpoint;
+  };
+
+  explicit OriginPool(io::Loop& loop);
+  ~OriginPool();
+
+  Lease take(const Key& key, const policy::Clearance& clearance, const Request& request);
+  // A leg on a new connection, which joins the pool afterwards.
+  Lease adopt(const Key& key, const Endpoint& endpoint, std::unique_ptr<Channel> channel,
+              HttpVersion version);
+  // Keeps an HTTP/1 connection on which nothing is under way.
+  void park(const Key& key, const Endpoint& endpoint, std::unique_ptr<Channel> channel);
+
+ private:
+  class ReturningLeg;
+  struct KeyHash {
+    std::size_t operator()(const Key& key) const;
+  };
+  struct Entry {
+    Endpoint endpoint;
+    Instant last_used;
+    std::unique_ptr<Channel> http1;
+    std::shared_ptr<Http2Origin> http2;
+  };
+
+  void add(const Key& key, Entry entry);
+  void sweep();
+
+  std::unordered_map<Key, std::vector<Entry>, KeyHash> entries_;
+  std::size_t size_ = 0;
+  io::Timer sweeper_;
+};
+
+}  // namespace weir::proxy

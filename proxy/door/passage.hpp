@@ -1,0 +1,132 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/io/deadline.hpp"
+#include "proxy/door/context.hpp"
+#include "proxy/door/refusal.hpp"
+#include "proxy/http/pump.hpp"
+
+namespace weir::proxy {
+
+// What the address check made of a destination, once its name was looked up.
+struct Cleared {
+  std::optional<policy::Clearance> clearance;
+  std::optional<policy::Verdict> denial;
+  std::optional<policy::Overrun> overrun;
+  std::optional<Refusal> failure;  // the name did not resolve
+};
+io::Task<Cleared> resolve_and_check(Caller& caller, const policy::Verdict& verdict,
+                                    const policy::Destination& to);
+
+// Records the denial of something that never became a destination, such as a malformed request.
+io::Task<Refusal> refuse_unread(Caller& caller, audit::Event event, policy::Reason reason, std::string why,
+                                int status = 0);
+
+// The one door. Every tunnel and every request is a Passage, from its decision to its `end` record:
+//
+//   decide -> resolve -> check the address -> record -> dial -> count bytes
+class Passage {
+ public:
+  // Decides. What `destination` points into must outlive the passage; its path includes the query.
+  Passage(Caller& caller, policy::Destination destination);
+  Passage(const Passage&) = delete;
+  ~Passage();
+
+  Caller& caller() const { return caller_; }
+  std::uint64_t id() const { return id_; }
+  const policy::Destination& destination() const { return destination_; }
+  const policy::Verdict& verdict() const { return verdict_; }
+
+  // Denies for a cause that only the front end can see. It can never allow. `why` is static text.
+  void overrule(policy::Reason reason, std::string_view why = {});
+  // For the records.
+  void name_credential(std::string names) { credential_ = std::move(names); }
+  void name_server(std::string name) { server_name_ = std::move(name); }
+  void note_address(const IpAddress& address) { address_ = address; }
+  void note_status(int status) { status_ = static_cast<unsigned>(status); }
+  void note_detail(std::string_view static_text) { detail_ = static_text; }
+  // The bytes inside are counted by the requests that they turn out to be.
+  void hand_over_to_requests() { counts_bytes_ = false; }
+
+  // Takes the steps up to the record. If there is no refusal, the record is with the kernel and
+  // clearance() is there. `head_bytes` of upload are counted with it.
+  io::Task<std::optional<Refusal>> admit(std::uint64_t head_bytes = 0);
+  const policy::Clearance& clearance() const { return clearance_.value(); }
+  // Records the present verdict, which denies.
+  io::Task<Refusal> refuse();
+
+  // Connects, within the `connect` time-out. `tls_name` is the name to verify, if any.
+  struct Origin {
+    std::unique_ptr<Channel> channel;
+    Endpoint endpoint;
+    HttpVersion version = HttpVersion::http1;
+    std::optional<Refusal> failure;
+  };
+  io::Task<Origin> connect(const policy::Host* tls_name = nullptr, bool offer_http2 = false);
+
+  // Bytes in either direction move the deadline to `patience` from then.
+  io::Deadline& deadline() { return deadline_; }
+  void allow_silence(Duration patience);
+  Meter& upload() { return upload_; }
+  Meter& download() { return download_; }
+  std::uint64_t bytes_down() const { return download_.bytes; }
+
+  // Ends the deadline's current run, and every later one. An empty `error` is no fault.
+  void stop(std::string error);
+  bool stopped() const { return stopped_; }
+  bool over_budget() const { return verdict_.reason == policy::Reason::budget; }
+  // Notes a failure for the `end` record, and gives it back addressed.
+  Refusal failed(Refusal failure);
+
+ private:
+  struct Counter final : Meter {
+    Counter(Passage& owner, policy::Resource counted) : passage(owner), resource(counted) {}
+    bool admit(std::uint64_t more) override;
+
+    Passage& passage;
+    policy::Resource resource;
+    std::uint64_t bytes = 0;
+  };
+  enum class Stage : std::uint8_t { undecided, resolving, admitted, refused };
+
+  audit::Record record(audit::Event event) const;
+  audit::Record decision_record() const;
+  void note_counts(audit::Event event);
+  void charge(std::uint64_t head_bytes);
+  void exceed(const policy::Overrun& overrun);
+  io::Task<Origin> connect_in_any_time(const policy::Host* tls_name, bool offer_http2);
+
+  Caller& caller_;
+  policy::Destination destination_;
+  policy::Verdict verdict_;
+  std::optional<policy::Clearance> clearance_;
+  std::optional<policy::Overrun> overrun_;
+  std::uint64_t id_;
+  std::uint64_t previous_ = 0;
+  Instant started_ = Clock::now();
+  Stage stage_ = Stage::undecided;
+  bool opened_ = false;  // an `end` record is owed
+  bool counts_bytes_ = true;
+  bool stopped_ = false;
+
+  std::string address_text_;
+  std::optional<IpAddress> address_;
+  std::string credential_;
+  std::string server_name_;
+  std::string error_;
+  std::string_view detail_;
+  unsigned status_ = 0;
+
+  Counter upload_{*this, policy::Resource::upload};
+  Counter download_{*this, policy::Resource::download};
+  Duration patience_{};
+  io::Deadline deadline_;
+  io::Timer progress_;
+};
+
+// How a record shows a target: the query, which often holds secrets, only if the policy asks for it.
+std::string_view recorded_part(std::string_view target, const policy::Policy& policy);
+
+}  // namespace weir::proxy

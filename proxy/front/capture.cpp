@@ -1,0 +1,79 @@
+#include "proxy/front/front_ends.hpp"
+#include "proxy/front/http_server.hpp"
+#include "proxy/front/tunnel.hpp"
+#include "proxy/limits.hpp"
+
+namespace weir::proxy {
+namespace {
+
+using Kind = FirstBytes::Kind;
+
+// The name for which the resolver gave this client that address, else the bare address.
+policy::Host remembered_host(Caller& caller, const Endpoint& original) {
+  auto& shared = caller.worker.shared;
+  if (policy::is_metadata(original.address)) return original.address;
+  auto name = shared.dns_memory.name_for(shared.identity_of(caller.source), original.address);
+  return name ? policy::Host(std::move(*name)) : original.address;
+}
+
+// Where only TLS and HTTP may pass, the client speaks first and gets time for it. Elsewhere the
+// server may be the one to speak, so silence is soon taken for that.
+io::Task<FirstBytes> hear_client(Caller& caller, Channel& client, const policy::Destination& fallback) {
+  const bool only_web = is_web_port(fallback.port) && caller.account != nullptr &&
+                        !caller.account->client.decide(fallback).any_protocol;
+  const bool is_hopeless = policy::is_metadata(fallback.host);
+  io::Deadline deadline(caller.worker.loop);
+  deadline.set(only_web && !is_hopeless ? caller.timeouts().head : limits::kServerFirstGrace);
+  std::function<void()> wait_for_the_rest = [&] { deadline.set(caller.timeouts().head); };
+  auto first = co_await deadline.run(read_first_bytes(client, only_web, std::move(wait_for_the_rest)));
+  co_return std::move(first).value_or(FirstBytes());
+}
+
+// Gives the open tunnel, unless the connection was refused or was plain HTTP and has been served.
+io::Task<std::unique_ptr<Tunnel>> negotiate(Caller& caller, Channel& client, const Endpoint& original) {
+  policy::Destination to{remembered_host(caller, original), original.port};
+  const auto first = co_await hear_client(caller, client, to);
+  // A connection aimed at a metadata address is judged as that, whatever name it gives.
+  const bool goes_by_name = !policy::is_metadata(original.address);
+  if (goes_by_name && first.kind == Kind::http) {
+    const Route route{Route::Kind::captured, std::move(to.host), to.port};
+    co_await serve_http1(caller, client, route);
+    co_return nullptr;
+  }
+  if (auto named = policy::Host::parse(first.server_name); named && goes_by_name) to.host = std::move(*named);
+
+  auto tunnel = std::make_unique<Tunnel>(caller, client, std::move(to.host), to.port);
+  tunnel->passage().name_server(first.server_name);
+  if (first.kind != Kind::undecided) tunnel->judge(first);
+  const auto refusal = co_await tunnel->open();
+  if (!refusal) co_return tunnel;
+  if (first.kind == Kind::http) {
+    co_await send_last_refusal(caller, client, *refusal);
+  } else {
+    refuse_without_words(client, refusal->reason && starts_like_tls(client.input().bytes()));
+  }
+  co_return nullptr;
+}
+
+}  // namespace
+
+io::Task<> serve_captured(Caller& caller, Channel& client, const Endpoint& original) {
+  caller.via = audit::Via::capture;
+  const auto tunnel = co_await negotiate(caller, client, original);
+  if (tunnel) co_await tunnel->carry();
+}
+
+io::Task<> serve_host_port(Caller& caller, Channel& client, const Endpoint& port) {
+  caller.via = audit::Via::capture;
+  Tunnel tunnel(caller, client, port.address, port.port);
+  const auto refusal = co_await tunnel.open();
+  if (refusal) co_return client.abort();
+  // Its clients call it "localhost", which no check of names would let through.
+  if (tunnel.passage().verdict().inspect) {
+    co_await tunnel.carry();
+  } else {
+    co_await tunnel.carry_unseen();
+  }
+}
+
+}  // namespace weir::proxy

@@ -1,0 +1,293 @@
+#include "proxy/front/exchange.hpp"
+
+#include <algorithm>
+
+#include "proxy/credentials/response_scrub.hpp"
+#include "proxy/front/redirect.hpp"
+#include "proxy/limits.hpp"
+
+namespace weir::proxy {
+namespace {
+
+using policy::Reason;
+
+// Where a request asks to go.
+struct Aim {
+  policy::Destination destination;
+  bool tls = false;
+  bool names_another_host = false;
+};
+
+bool names(std::string_view authority, const policy::Host& host) {
+  const auto parts = Authority::parse(authority);
+  if (!parts) return false;
+  if (host.name() != nullptr && host.name()->text() == parts->host) return true;
+  const auto named = policy::Host::parse(parts->host);
+  return named && *named == host;
+}
+
+Result<Aim> aim_of(const Route& route, const Request& request) {
+  const policy::Request asked{request.method, request.target};
+  if (request.method == "CONNECT")
+    return Error{"CONNECT is served on the proxy port only, not inside a tunnel"};
+  if (route.kind == Route::Kind::proxy && request.scheme.empty()) {
+    return Error{"this is a proxy port: name it in http_proxy, or ask for a whole URL"};
+  }
+  if (route.kind == Route::Kind::tunnel ||
+      (route.kind == Route::Kind::captured && request.authority.empty())) {
+    const auto is_other = [&](std::string_view named) {
+      return !named.empty() && !names(named, *route.host);
+    };
+    return Aim{
+        {*route.host, route.port, asked}, route.tls, is_other(request.authority) || is_other(request.host)};
+  }
+
+  const auto authority = Authority::parse(request.authority);
+  if (!authority) return Error{"the host or the port is malformed"};
+  auto host = policy::Host::parse(authority->host);
+  if (!host) return host.error();
+  if (route.kind == Route::Kind::captured) return Aim{{std::move(*host), route.port, asked}};
+
+  const auto usual_port = default_port(request.scheme).value_or(0);
+  if (usual_port != 80 && usual_port != 443) return Error{"the URL's scheme must be http or https"};
+  return Aim{{std::move(*host), authority->port.value_or(usual_port), asked}, usual_port == 443};
+}
+
+class Exchange {
+ public:
+  Exchange(Caller& caller, Aim aim, Request& request, ClientLeg& client)
+      : caller_(caller),
+        request_(request),
+        client_(client),
+        passage_(caller, std::move(aim.destination)),
+        tls_(aim.tls) {
+    if (aim.names_another_host) passage_.overrule(Reason::name_mismatch, "its Host is not the tunnel's host");
+  }
+
+  // Gives the refusal to answer with, unless the origin's answer has begun.
+  io::Task<std::optional<Refusal>> run() {
+    address_request();
+    const auto claim = judge_credentials();
+    const auto head_bytes =
+        request_.method.size() + request_.target.size() + request_.authority.size() + weight(request_.fields);
+    if (auto refusal = co_await passage_.admit(head_bytes)) co_return refusal;
+
+    if (claim.host_knows_secrets) {
+      ask_for_searchable_response(request_);
+      scrub_ = std::make_unique<ResponseScrub>(caller_.worker.shared.broker.redeem(claim, request_.fields),
+                                               client_.response_body());
+    }
+    auto refusal = co_await ask_origin();
+    if (!refusal && is_redirect(*response_))
+      refusal = co_await judge_redirect(passage_, asked_url_, *response_);
+    if (!refusal && !passage_.download().admit(weight(response_->fields))) refusal = co_await why_stopped();
+    if (refusal) {
+      passage_.note_status(refusal->status);
+      co_return refusal;
+    }
+    passage_.allow_silence(caller_.timeouts().idle);
+    const auto whole = co_await passage_.deadline().run(relay_response());
+    if (!whole) passage_.stop("timed out: nothing moved in either direction");
+    if (!whole.value_or(false) && !answered_) client_.abort();
+    co_return std::nullopt;
+  }
+
+ private:
+  // Settles the Host and target that the origin will get: the client's own, unless there is a mirror.
+  void address_request() {
+    const auto& to = passage_.destination();
+    const auto is_ascii = [](unsigned char c) { return c < 0x80; };
+    if (request_.authority.empty() ||
+        !std::all_of(request_.authority.begin(), request_.authority.end(), is_ascii)) {
+      request_.authority = request_.fields.keep(policy::Url{tls_, to.host, to.port}.authority());
+    }
+    asked_url_ = {tls_ ? "https" : "http", request_.authority, request_.target};
+    if (const auto* mirror = passage_.verdict().mirror) {
+      tls_ = mirror->url.tls;
+      request_.authority = request_.fields.keep(mirror->url.authority());
+      request_.target = request_.fields.keep(mirror->url.path + std::string(request_.target.substr(1)));
+    }
+    if (passage_.verdict().reason == Reason::redirect_grant &&
+        (request_.has_body || !request_.upgrade.empty())) {
+      passage_.overrule(Reason::method, "a redirect opens its URL for a plain GET or HEAD only");
+    }
+  }
+
+  const policy::Host& origin_host() const {
+    const auto* mirror = passage_.verdict().mirror;
+    return mirror != nullptr ? mirror->url.host : passage_.destination().host;
+  }
+
+  Broker::Claim judge_credentials() {
+    const bool granted = passage_.verdict().reason == Reason::redirect_grant;
+    Broker::Claim claim;
+    if (caller_.account != nullptr && !caller_.worker.shared.policy->credentials.empty()) {
+      // A secret is bound to where the request really goes, which for a mirror is the mirror.
+      const auto* mirror = passage_.verdict().mirror;
+      const policy::Destination to{origin_host(),
+                                   mirror != nullptr ? mirror->url.port : passage_.destination().port,
+                                   policy::Request{request_.method, request_.target}};
+      claim =
+          caller_.worker.shared.broker.judge(caller_.account->client, to, tls_ && !granted, request_.fields);
+      if (!claim.misuse.empty()) passage_.overrule(Reason::credential_misuse, claim.misuse);
+      if (!claim.misuse.empty() || passage_.verdict().allows()) passage_.name_credential(claim.names);
+    }
+    if (granted)
+      request_.fields.remove_if(
+          [](const Field& field) { return field.is("authorization") || field.is("cookie"); });
+    return claim;
+  }
+
+  // Sends the request and waits for the final head. A connection from the pool that turns out to be
+  // dead is replaced once, if the request may be sent again.
+  io::Task<std::optional<Refusal>> ask_origin() {
+    auto& pool = caller_.worker.pool;
+    const OriginPool::Key key{&caller_.account->client, origin_host(), tls_};
+    for (auto lease = pool.take(key, passage_.clearance(), request_);; lease = {}) {
+      const bool is_last_try = !lease.leg || !request_.is_repeatable();
+      if (!lease.leg) {
+        auto made = co_await passage_.connect(tls_ ? &key.host : nullptr, request_.upgrade.empty());
+        if (made.failure) co_return std::move(made.failure);
+        lease = pool.adopt(key, made.endpoint, std::move(made.channel), made.version);
+      }
+      passage_.note_address(lease.endpoint.address);
+      origin_ = std::move(lease.leg);
+      origin_->send(request_);
+
+      passage_.allow_silence(caller_.timeouts().response);
+      auto head = co_await passage_.deadline().run(final_head());
+      if (passage_.stopped()) co_return co_await why_stopped();
+      if (!head)
+        co_return passage_.failed(
+            Refusal::failure(504, "http_response_timeout", "it did not answer in time"));
+      if (*head) {
+        response_ = std::move(**head);
+        co_return std::nullopt;
+      }
+      if (is_last_try || !origin_->was_stale()) {
+        co_return passage_.failed(Refusal::failure(502, "http_protocol_error", head->error().message));
+      }
+    }
+  }
+
+  io::Task<Result<Response>> final_head() {
+    if (request_.has_body) {
+      start_upload();
+    } else {
+      if (request_.upgrade.empty()) origin_->request_body().finish({});
+      co_await origin_->request_body().flush();  // a failure shows when the answer is read
+    }
+    for (int interim = 0; interim <= limits::kInterimResponses; ++interim) {
+      auto response = co_await origin_->response();
+      if (!response) co_return response;
+      if (auto checked = prepare(*response); !checked) co_return checked.error();
+      if (response->status >= 200 || response->status == 101) co_return response;
+      if (!passage_.download().admit(weight(response->fields))) break;
+      client_.respond(*response);
+      if (!co_await client_.response_body().flush()) passage_.stop("");
+    }
+    co_return Error{"it sent too many interim responses"};
+  }
+
+  Result<> prepare(Response& response) {
+    if (response.status == 101 &&
+        (request_.upgrade.empty() || !equals_ignoring_case(response.upgrade, request_.upgrade))) {
+      return Error{"it switched to a protocol that was not asked for"};
+    }
+    // It would send the client to QUIC or to another host, around the inspection.
+    if (tls_) response.fields.remove("alt-svc");
+    return scrub_ ? scrub_->clean_head(response) : Result<>();
+  }
+
+  void start_upload() {
+    upload_ = send_body();
+    upload_.start();
+  }
+
+  io::Task<> send_body() {
+    const auto end = co_await pump(client_.request_body(), origin_->request_body(), passage_.upload());
+    // An origin that stops reading may still have an answer, such as 413.
+    if (end == PumpEnd::done || end == PumpEnd::sink_broken) co_return;
+    body_is_malformed_ = end == PumpEnd::source_malformed;
+    passage_.stop(body_is_malformed_ ? "the request's body is malformed" : "");
+  }
+
+  io::Task<Refusal> why_stopped() {
+    if (!passage_.over_budget()) {
+      passage_.overrule(Reason::bad_request,
+                        body_is_malformed_ ? "the request's body is malformed" : "the request was cut short");
+    }
+    return passage_.refuse();
+  }
+
+  io::Task<bool> relay_response() {
+    const auto& response = *response_;
+    const bool switched = response.status == 101;
+    passage_.note_status(response.status);
+    client_.respond(response);
+    if (switched) start_upload();
+
+    BodySink& sink = scrub_ && (response.has_body || switched) ? *scrub_ : client_.response_body();
+    auto end = PumpEnd::done;
+    if (response.has_body || switched) {
+      end = co_await pump(origin_->response_body(), sink, passage_.download());
+    } else {
+      sink.finish({});
+      if (!co_await sink.flush()) end = PumpEnd::sink_broken;
+    }
+    if (end != PumpEnd::done) {
+      if (end != PumpEnd::cut) co_await client_.response_body().flush();
+      passage_.stop(scrub_ && !scrub_->problem().empty() ? scrub_->problem() : fault_of(end, true));
+      co_return false;
+    }
+    answered_ = !switched;
+    // An origin that said yes early may still want the rest.
+    if (upload_ && response.status < 300) co_await upload_;
+    co_return !passage_.stopped();
+  }
+
+  Caller& caller_;
+  Request& request_;
+  ClientLeg& client_;
+  Passage passage_;
+  bool tls_;
+  bool body_is_malformed_ = false;
+  bool answered_ = false;
+  AbsoluteUrl asked_url_;
+  std::unique_ptr<OriginLeg> origin_;
+  std::unique_ptr<ResponseScrub> scrub_;
+  std::optional<Response> response_;
+  io::Task<> upload_;
+};
+
+}  // namespace
+
+std::string fault_of(PumpEnd end, bool source_is_origin) {
+  if (end == PumpEnd::source_malformed) return "the origin's body is malformed";
+  const auto origins_fault = source_is_origin ? PumpEnd::source_broken : PumpEnd::sink_broken;
+  return end == origins_fault ? "the origin broke off" : "";
+}
+
+io::Task<> send_refusal(Caller& caller, ClientLeg& client, const Refusal& refusal, bool for_head_request) {
+  client.respond(refusal.head(for_head_request));
+  auto& body = client.response_body();
+  if (!for_head_request) body.put(refusal.body());
+  body.finish({});
+  io::Deadline deadline(caller.worker.loop);
+  deadline.set(caller.timeouts().head);
+  const auto sent = co_await deadline.run(body.flush());
+  if (!sent.value_or(false)) client.abort();
+}
+
+io::Task<> exchange(Caller& caller, const Route& route, Request& request, ClientLeg& client) {
+  std::optional<Refusal> refusal;
+  if (auto aim = aim_of(route, request)) {
+    const auto judged = std::make_unique<Exchange>(caller, std::move(*aim), request, client);
+    refusal = co_await judged->run();
+  } else {
+    refusal = co_await refuse_unread(caller, audit::Event::request, Reason::bad_request, aim.error().message);
+  }
+  if (refusal) co_await send_refusal(caller, client, *refusal, request.method == "HEAD");
+}
+
+}  // namespace weir::proxy

@@ -1,0 +1,127 @@
+#include "proxy/codec/url.hpp"
+#include "proxy/front/front_ends.hpp"
+#include "proxy/front/http_server.hpp"
+#include "proxy/front/tunnel.hpp"
+
+namespace weir::proxy {
+namespace {
+
+io::Task<Refusal> bad_connect(Caller& caller, std::string why, int status = 0) {
+  return refuse_unread(caller, audit::Event::connect, policy::Reason::bad_request, std::move(why), status);
+}
+
+// Gives the tunnel that a CONNECT asks for, once it is open and the client has been told.
+io::Task<std::unique_ptr<Tunnel>> answer_connect(Caller& caller, Channel& client, Request request) {
+  caller.via = audit::Via::connect;
+  const auto authority = Authority::parse(request.authority);
+  auto host = authority && authority->port ? policy::Host::parse(authority->host)
+                                           : Error{"CONNECT needs a host and a port, as in example.com:443"};
+  std::optional<Refusal> refusal;
+  std::unique_ptr<Tunnel> tunnel;
+  if (host) {
+    tunnel = std::make_unique<Tunnel>(caller, client, std::move(*host), *authority->port);
+    auto& passage = tunnel->passage();
+    if (caller.account != nullptr) {
+      auto claim = caller.worker.shared.broker.judge(caller.account->client, passage.destination(), false,
+                                                     request.fields);
+      if (!claim.misuse.empty()) passage.overrule(policy::Reason::credential_misuse, claim.misuse);
+      passage.name_credential(std::move(claim.names));
+    }
+    refusal = co_await tunnel->open();
+  } else {
+    refusal = co_await bad_connect(caller, host.error().message);
+  }
+  if (refusal) {
+    tunnel.reset();
+    co_await send_last_refusal(caller, client, *refusal);
+  } else {
+    client.output().append("HTTP/1.1 200 Connection established\r\n\r\n");
+  }
+  co_return tunnel;
+}
+
+io::Task<std::unique_ptr<Tunnel>> serve_http(Caller& caller, Channel& client) {
+  const Route route;
+  auto connect = co_await serve_http1(caller, client, route);
+  if (!connect) co_return nullptr;
+  co_return co_await answer_connect(caller, client, std::move(*connect));
+}
+
+template <class Parse>
+auto read_message(Channel& client, Parse parse) -> io::Task<decltype(parse({}))> {
+  for (;;) {
+    auto message = parse(client.input().bytes());
+    if (message) client.input().consume(message->size);
+    if (message || !co_await client.read_more()) co_return message;
+  }
+}
+
+io::Task<Result<socks::Request>> read_socks_request(Channel& client) {
+  const auto greeting = co_await read_message(client, socks::parse_greeting);
+  if (!greeting) co_return Error{"the SOCKS greeting was cut short"};
+  client.output().append(socks::greeting_reply(greeting->offers_no_authentication));
+  if (!greeting->offers_no_authentication) co_return Error{"the SOCKS client insists on authenticating"};
+  co_await client.flush();
+
+  auto request = co_await read_message(client, socks::parse_request);
+  if (!request) co_return Error{"the SOCKS request was cut short"};
+  if (request->problem == socks::Reply::succeeded) co_return std::move(*request);
+  client.output().append(socks::reply(request->problem));
+  co_return Error{"the SOCKS request is not a CONNECT to a host and a port"};
+}
+
+io::Task<std::unique_ptr<Tunnel>> serve_socks(Caller& caller, Channel& client, io::Deadline& deadline) {
+  caller.via = audit::Via::socks;
+  const auto request = co_await deadline.run(read_socks_request(client));
+  if (!request || !*request) {
+    std::string why = request ? request->error().message : "the SOCKS request did not come in time";
+    co_await bad_connect(caller, std::move(why), request ? 400 : 408);
+    co_return nullptr;
+  }
+
+  std::optional<Refusal> refusal;
+  std::unique_ptr<Tunnel> tunnel;
+  if (auto host = policy::Host::parse((*request)->host)) {
+    tunnel = std::make_unique<Tunnel>(caller, client, std::move(*host), (*request)->port);
+    refusal = co_await tunnel->open();
+  } else {
+    refusal = co_await bad_connect(caller, host.error().message);
+  }
+  client.output().append(socks::reply(refusal ? refusal->socks_reply() : socks::Reply::succeeded));
+  if (refusal) tunnel.reset();
+  co_return tunnel;
+}
+
+// Serves the connection until it ends or becomes a tunnel.
+io::Task<std::unique_ptr<Tunnel>> negotiate(Caller& caller, Channel& client) {
+  io::Deadline deadline(caller.worker.loop);
+  deadline.set(caller.timeouts().head);
+  const auto spoke = co_await deadline.run(client.read_more());
+  if (!spoke) {
+    const auto refusal = co_await refuse_unread(caller, audit::Event::request, policy::Reason::bad_request,
+                                                "the head did not come in time", 408);
+    co_await send_last_refusal(caller, client, refusal);
+  }
+  if (!spoke.value_or(false)) co_return nullptr;
+
+  const char first = client.input().bytes()[0];
+  if (first == socks::kVersion) co_return co_await serve_socks(caller, client, deadline);
+  if (first >= ' ' || first == '\r' || first == '\n') co_return co_await serve_http(caller, client);
+
+  // TLS or SOCKS4, most likely. Neither will ever send the blank line that ends a head.
+  const auto refusal = co_await refuse_unread(
+      caller, audit::Event::request, policy::Reason::bad_request,
+      "this port speaks HTTP and SOCKS5; a proxy URL begins with http:// or socks5h://");
+  co_await send_last_refusal(caller, client, refusal);
+  co_return nullptr;
+}
+
+}  // namespace
+
+io::Task<> serve_proxy_port(Caller& caller, Channel& client) {
+  // All that the negotiation needed is freed before the tunnel settles down to wait.
+  const auto tunnel = co_await negotiate(caller, client);
+  if (tunnel && co_await client.flush()) co_await tunnel->carry();
+}
+
+}  // namespace weir::proxy

@@ -1,0 +1,104 @@
+#include "proxy/front/redirect.hpp"
+
+#include "audit/overrun.hpp"
+
+namespace weir::proxy {
+namespace {
+
+using policy::Reason;
+using policy::Verdict;
+
+// RFC 9110 section 15.4, as clients apply it.
+std::string_view next_method(std::string_view method, int status) {
+  const bool becomes_get = (status == 303 && method != "HEAD") || (status <= 302 && method == "POST");
+  return becomes_get ? "GET" : method;
+}
+
+std::optional<policy::Destination> destination_of(const AbsoluteUrl& url, std::string_view method) {
+  const auto authority = Authority::parse(url.authority);
+  if (!authority) return std::nullopt;
+  auto host = policy::Host::parse(authority->host);
+  if (!host) return std::nullopt;
+  return policy::Destination{std::move(*host), authority->port.value_or(*default_port(url.scheme)),
+                             policy::Request{method, url.target}};
+}
+
+io::Task<Verdict> judge_next_hop(Passage& passage, const policy::Destination& next) {
+  auto& caller = passage.caller();
+  const auto& client = caller.account->client;
+  auto verdict = client.decide(next);
+  const bool is_read = next.request->method == "GET" || next.request->method == "HEAD";
+  if (passage.verdict().follow_redirects && is_read) verdict = client.with_redirect_grant(std::move(verdict));
+  if (!verdict.allows()) co_return verdict;
+
+  // A name that does not resolve is no denial: the client will find that out by itself.
+  auto cleared = co_await resolve_and_check(caller, verdict, next);
+  if (cleared.overrun) {
+    audit::note_overrun(caller.worker.journal, *cleared.overrun, caller.record(audit::Event::limit));
+    cleared.denial = cleared.overrun->verdict();
+  }
+  co_return cleared.denial.value_or(std::move(verdict));
+}
+
+io::Task<std::optional<Refusal>> judge_location(Passage& passage, const std::string& location, int status) {
+  auto& caller = passage.caller();
+  auto& shared = caller.worker.shared;
+  const auto next = destination_of(*AbsoluteUrl::parse(location),
+                                   next_method(passage.destination().request->method, status));
+  auto verdict = Verdict::deny(Reason::bad_request);
+  policy::Explanation explained{"it is not a valid host and port"};
+  if (next) verdict = co_await judge_next_hop(passage, *next);
+  if (next) explained = verdict.allows() ? policy::Explanation() : policy::explain(verdict, *next);
+  if (!verdict.allows()) explained.why += " (redirected from " + passage.destination().host.to_string() + ")";
+
+  // No setting lets a client be sent to a metadata address.
+  const bool blocked = !verdict.allows() && (shared.policy->network.redirects == policy::Redirects::block ||
+                                             verdict.reason == Reason::metadata);
+  const auto host = next ? next->host.to_string() : "";
+  auto record = caller.record(audit::Event::redirect);
+  record.id = passage.id();
+  record.decision = blocked || verdict.allows() ? verdict.decision : policy::Decision::would_deny;
+  record.reason = verdict.reason;
+  record.rule = verdict.rule_label();
+  record.host = host;
+  record.port = next ? next->port : 0;
+  record.address = verdict.address;
+  record.location = recorded_part(location, *shared.policy);
+  record.status = static_cast<unsigned>(status);
+  record.detail = explained.why;
+  record.hint = explained.hint;
+  const bool written = co_await caller.worker.journal.commit(record);
+
+  if (blocked) {
+    auto refusal = Refusal::denial(verdict.reason, next ? next->host.with_port(next->port) : "a redirect",
+                                   std::move(explained.why), std::move(explained.hint));
+    if (verdict.reason == Reason::bad_request) refusal.status = 403;  // not the client's fault
+    co_return refusal;
+  }
+  if (next && written) {
+    shared.redirects.remember(caller.account->client, *next,
+                              {passage.id(), verdict.reason == Reason::redirect_grant});
+  }
+  co_return std::nullopt;
+}
+
+}  // namespace
+
+io::Task<std::optional<Refusal>> judge_redirect(Passage& passage, const AbsoluteUrl& base,
+                                                const Response& response) {
+  std::optional<std::string_view> location;
+  for (const auto& field : response.fields) {
+    if (!field.is("location")) continue;
+    // Clients differ on which of two they follow.
+    if (location.value_or(field.value) != field.value) {
+      co_return passage.failed(
+          Refusal::failure(502, "http_protocol_error", "its redirect has two different Location fields"));
+    }
+    location = field.value;
+  }
+  const auto resolved = location ? resolve_location(base, *location) : std::nullopt;
+  if (!resolved) co_return std::nullopt;
+  co_return co_await judge_location(passage, *resolved, response.status);
+}
+
+}  // namespace weir::proxy

@@ -1,0 +1,160 @@
+#include "proxy/front/tunnel.hpp"
+
+#include "proxy/front/exchange.hpp"
+#include "proxy/front/http_server.hpp"
+#include "proxy/http/wire_body.hpp"
+
+namespace weir::proxy {
+
+using Kind = FirstBytes::Kind;
+using policy::Reason;
+
+io::Task<FirstBytes> read_first_bytes(Channel& client, bool only_web, std::function<void()> on_first) {
+  auto& input = client.input();
+  if (input.empty() && !co_await client.read_more()) co_return FirstBytes();
+  on_first();
+  for (;;) {
+    auto first = classify_first_bytes(input.bytes(), only_web);
+    if (first.kind != Kind::undecided) co_return first;
+    if (!co_await client.read_more()) {
+      first.kind = starts_like_tls(input.bytes()) ? Kind::malformed_tls : Kind::other;
+      co_return first;
+    }
+  }
+}
+
+void refuse_without_words(Channel& client, bool speaks_tls) {
+  if (speaks_tls) return client.output().append(kTlsAccessDenied);
+  client.abort();
+}
+
+bool Tunnel::admits_only_web() const {
+  const auto& verdict = passage_.verdict();
+  return verdict.inspect || (is_web_port(passage_.destination().port) && !verdict.any_protocol);
+}
+
+io::Task<std::optional<Refusal>> Tunnel::open() {
+  const bool lacks_ca = passage_.verdict().inspect && !passage_.caller().worker.shared.tls_server;
+  if (lacks_ca && passage_.destination().port == 443) {
+    passage_.overrule(Reason::protocol, "its rules need TLS to be inspected, and the policy has no tls.ca");
+  }
+  if (auto refusal = co_await passage_.admit()) co_return refusal;
+  if (passage_.verdict().inspect) co_return std::nullopt;
+
+  auto made = co_await passage_.connect();
+  origin_ = std::move(made.channel);
+  endpoint_ = made.endpoint;
+  co_return std::move(made.failure);
+}
+
+void Tunnel::judge(const FirstBytes& first) {
+  if (first.kind == Kind::malformed_tls)
+    return passage_.overrule(Reason::protocol, "its TLS ClientHello is malformed");
+  if (first.kind == Kind::other && admits_only_web()) return passage_.overrule(Reason::protocol);
+  if (first.kind != Kind::tls) return;
+
+  passage_.name_server(first.server_name);
+  const auto named = policy::Host::parse(first.server_name);
+  if (first.server_name.empty()) {
+    passage_.note_detail("TLS with no server name");
+  } else if (!named || *named != passage_.destination().host) {
+    return passage_.overrule(Reason::name_mismatch);
+  }
+  if (passage_.verdict().inspect && !passage_.caller().worker.shared.tls_server) {
+    passage_.overrule(Reason::protocol, "its rules need TLS to be inspected, and the policy has no tls.ca");
+  }
+}
+
+io::Task<> Tunnel::carry() {
+  // The origin may speak first. The client's bytes wait until they have been judged.
+  start_download();
+  const auto& timeouts = passage_.caller().timeouts();
+  std::function<void()> hurry = [this, &timeouts] { passage_.allow_silence(timeouts.head); };
+  const auto first =
+      co_await passage_.deadline().run(read_first_bytes(client_, admits_only_web(), std::move(hurry)));
+  if (first) {
+    judge(*first);
+  } else if (!passage_.stopped() && !client_.input().empty()) {
+    passage_.overrule(Reason::protocol, "its first bytes did not come whole in time");
+  } else {
+    passage_.stop("timed out: nothing moved in either direction");
+    co_return client_.abort();
+  }
+
+  if (!passage_.verdict().allows()) {
+    co_await turn_away(starts_like_tls(client_.input().bytes()));
+  } else if (first->kind == Kind::http || (first->kind == Kind::tls && passage_.verdict().inspect)) {
+    co_await serve_requests(first->kind == Kind::tls);
+  } else if (origin_) {
+    co_await carry_unseen();
+  }
+}
+
+io::Task<> Tunnel::carry_unseen() {
+  start_download();
+  if (!co_await passage_.deadline().run(relay()))
+    passage_.stop("timed out: nothing moved in either direction");
+  if (!passage_.stopped()) co_return;
+  client_.abort();
+  origin_->abort();
+}
+
+void Tunnel::start_download() {
+  passage_.allow_silence(passage_.caller().timeouts().idle);
+  if (!origin_ || download_) return;
+  download_ = flow(*origin_, client_, passage_.download());
+  download_.start();
+}
+
+io::Task<> Tunnel::flow(Channel& from, Channel& to, Meter& meter) {
+  WireSource source(from);
+  WireSink sink(to);
+  const auto end = co_await pump(source, sink, meter);
+  const bool from_origin = &from == origin_.get();
+  // What an origin sent before it stopped reading still belongs to the client.
+  if (end == PumpEnd::sink_broken && !from_origin) co_await download_;
+  if (end != PumpEnd::done) passage_.stop(fault_of(end, from_origin));
+}
+
+io::Task<> Tunnel::relay() {
+  co_await flow(client_, *origin_, passage_.upload());
+  if (!passage_.stopped()) co_await download_;
+}
+
+io::Task<> Tunnel::turn_away(bool speaks_tls) {
+  download_ = {};
+  origin_.reset();
+  co_await passage_.refuse();
+  refuse_without_words(client_, speaks_tls);
+}
+
+io::Task<> Tunnel::serve_requests(bool tls) {
+  auto& caller = passage_.caller();
+  const Route route{Route::Kind::tunnel, passage_.destination().host, passage_.destination().port, tls};
+  const bool origin_is_untouched = origin_ && !download_.done() && passage_.bytes_down() == 0;
+  download_ = {};
+  if (origin_is_untouched)
+    caller.worker.pool.park({&caller.account->client, *route.host}, endpoint_, std::move(origin_));
+  origin_.reset();
+  if (passage_.bytes_down() == 0) passage_.hand_over_to_requests();
+
+  auto version = HttpVersion::http1;
+  if (tls) {
+    passage_.allow_silence(caller.timeouts().head);
+    const auto agreed = co_await passage_.deadline().run(
+        shake_hands(client_, caller.worker.shared.tls_server->new_connection(*route.host)));
+    if (!agreed || !*agreed) {
+      co_return passage_.stop(agreed ? "the client: " + agreed->error().message +
+                                           "; does it trust the gate's CA?"
+                                     : "the client's TLS handshake timed out");
+    }
+    version = **agreed;
+  }
+  if (version == HttpVersion::http2) {
+    co_await serve_http2(caller, client_, route);
+  } else {
+    co_await serve_http1(caller, client_, route);
+  }
+}
+
+}  // namespace weir::proxy

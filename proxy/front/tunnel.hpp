@@ -1,0 +1,51 @@
+#pragma once
+
+#include "proxy/codec/first_bytes.hpp"
+#include "proxy/door/passage.hpp"
+
+namespace weir::proxy {
+
+constexpr bool is_web_port(std::uint16_t port) {
+  return port == 80 || port == 443;
+}
+
+// Reads until the client's first bytes can be told apart, and leaves them in its input. `on_first`
+// is called when the first of them have come. Undecided means that the client sent nothing at all.
+io::Task<FirstBytes> read_first_bytes(Channel& client, bool only_web, std::function<void()> on_first);
+
+// A connection to one host and port, however the client asked for it.
+class Tunnel {
+ public:
+  Tunnel(Caller& caller, Channel& client, policy::Host host, std::uint16_t port)
+      : client_(client), passage_(caller, {std::move(host), port}) {}
+
+  Passage& passage() { return passage_; }
+
+  // Denies the tunnel if these bytes may not pass through it. carry() does that by itself.
+  void judge(const FirstBytes& first);
+  // Judges, records and, unless the gate is to be the server itself, connects.
+  io::Task<std::optional<Refusal>> open();
+  // Judges the client's first bytes, then carries the connection to its end.
+  io::Task<> carry();
+  // Carries it with no look at its bytes.
+  io::Task<> carry_unseen();
+
+ private:
+  bool admits_only_web() const;
+  void start_download();
+  io::Task<> flow(Channel& from, Channel& to, Meter& meter);
+  io::Task<> relay();
+  io::Task<> serve_requests(bool tls);
+  io::Task<> turn_away(bool speaks_tls);
+
+  Channel& client_;
+  Passage passage_;
+  std::unique_ptr<Channel> origin_;
+  Endpoint endpoint_;
+  io::Task<> download_;
+};
+
+// How a client that cannot be sent words learns of a refusal: a TLS alert, or else a reset.
+void refuse_without_words(Channel& client, bool speaks_tls);
+
+}  // namespace weir::proxy

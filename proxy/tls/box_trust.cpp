@@ -1,0 +1,140 @@
+#include "proxy/tls/box_trust.hpp"
+
+#include <openssl/sha.h>
+
+#include <array>
+#include <climits>
+#include <cstdlib>
+#include <set>
+
+#include "base/file.hpp"
+#include "base/text.hpp"
+#include "proxy/codec/base64.hpp"
+#include "proxy/limits.hpp"
+
+namespace weir::proxy {
+namespace {
+
+constexpr std::string_view kBegin = "-----BEGIN CERTIFICATE-----";
+constexpr std::string_view kEnd = "-----END CERTIFICATE-----\n";
+
+constexpr const char* kBundleInBox = "/etc/weir/ca-bundle.pem";
+constexpr const char* kExtraRootsInBox = "/etc/weir/extra-roots.pem";
+
+// wget and apt heed no variable, so the system's own bundle is replaced too.
+constexpr std::array kSystemBundles = {"/etc/ssl/certs/ca-certificates.crt",
+                                       "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
+                                       "/etc/ssl/cert.pem"};
+constexpr std::array kSystemJavaStores = {"/etc/ssl/certs/java/cacerts", "/etc/pki/java/cacerts"};
+constexpr std::array kBundleVariables = {"AWS_CA_BUNDLE",
+                                         "CARGO_HTTP_CAINFO",
+                                         "CONDA_SSL_VERIFY",
+                                         "CURL_CA_BUNDLE",
+                                         "DENO_CERT",
+                                         "GIT_SSL_CAINFO",
+                                         "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+                                         "NIX_SSL_CERT_FILE",
+                                         "PIP_CERT",
+                                         "REQUESTS_CA_BUNDLE",
+                                         "SSL_CERT_FILE"};
+
+// Empty if there is no such file.
+std::string real_path(const std::string& path) {
+  std::array<char, PATH_MAX> resolved{};
+  return ::realpath(path.c_str(), resolved.data()) != nullptr ? resolved.data() : "";
+}
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+// A variable would serve Java too, but makes every JVM print a line about it.
+std::set<std::string> java_trust_stores() {
+  std::set<std::string> stores;
+  for (const char* path : kSystemJavaStores) stores.insert(real_path(path));
+  std::vector<std::string> launchers = {std::string(variable("JAVA_HOME")) + "/bin/java"};
+  for (const auto folder : split(variable("PATH"), ':')) launchers.push_back(std::string(folder) + "/java");
+  for (const auto& launcher : launchers) {
+    const auto java = real_path(launcher);
+    if (!java.ends_with("/bin/java")) continue;
+    const auto home = java.substr(0, java.rfind("/bin/java"));
+    for (const char* store : {"/lib/security/cacerts", "/jre/lib/security/cacerts"})
+      stores.insert(real_path(home + store));
+  }
+  stores.erase("");
+  return stores;
+}
+
+// The base64 text of each certificate, and nothing else: such a file may hold a private key too.
+std::vector<std::string_view> certificates_in(std::string_view pem) {
+  std::vector<std::string_view> found;
+  for (auto at = pem.find(kBegin); at != std::string_view::npos; at = pem.find(kBegin, at)) {
+    at += kBegin.size();
+    found.push_back(pem.substr(at, pem.find('-', at) - at));
+  }
+  return found;
+}
+
+void append_number(std::string& out, std::uint64_t value, int size) {
+  for (int shift = 8 * (size - 1); shift >= 0; shift -= 8) out += static_cast<char>(value >> shift);
+}
+
+void append_sized(std::string& out, std::string_view bytes, int size) {
+  append_number(out, bytes.size(), size);
+  out += bytes;
+}
+
+}  // namespace
+
+std::string to_java_trust_store(std::string_view bundle_pem) {
+  static constexpr int kTrustedCertificate = 2;
+  std::string entries;
+  std::uint32_t count = 0;
+  for (const auto certificate : certificates_in(bundle_pem)) {
+    const auto der = base64_decode(certificate);
+    if (!der) continue;
+    append_number(entries, kTrustedCertificate, 4);
+    append_sized(entries, "root-" + std::to_string(count++), 2);
+    append_number(entries, 0, 8);  // when it was added
+    append_sized(entries, "X.509", 2);
+    append_sized(entries, *der, 4);
+  }
+  std::string store;
+  for (const std::uint32_t word : {0xfeedfeedU, 2U, count}) append_number(store, word, 4);
+  store += entries;
+
+  // The format ends in SHA-1 over the password in UTF-16, a fixed phrase and the store.
+  std::string digested;
+  for (const char c : std::string_view("changeit")) append_number(digested, static_cast<unsigned char>(c), 2);
+  digested += "Mighty Aphrodite" + store;
+  std::array<unsigned char, SHA_DIGEST_LENGTH> digest{};
+  SHA1(reinterpret_cast<const unsigned char*>(digested.data()), digested.size(), digest.data());
+  return store.append(digest.begin(), digest.end());
+}
+
+void provide_trust(Provisions& provisions, std::string_view roots_pem) {
+  std::set<std::string> bundles;
+  for (const char* path : kSystemBundles) bundles.insert(real_path(path));
+  bundles.erase("");
+
+  // The box trusts what the gate does, and OpenSSL heeds this variable.
+  auto system = variable("SSL_CERT_FILE");
+  if (system.empty() && !bundles.empty()) system = *bundles.begin();
+  std::string bundle(roots_pem);
+  if (const auto text = read_file(std::string(system), limits::kPemFileBytes)) {
+    for (const auto certificate : certificates_in(*text)) ((bundle += kBegin) += certificate) += kEnd;
+  }
+
+  bundles.insert(kBundleInBox);
+  for (const auto& path : bundles) provisions.files.push_back({path, bundle});
+  for (const char* name : kBundleVariables) provisions.variables.push_back({name, kBundleInBox});
+  provisions.files.push_back({kExtraRootsInBox, std::string(roots_pem)});
+  provisions.variables.push_back({"NODE_EXTRA_CA_CERTS", kExtraRootsInBox});
+
+  const auto java_stores = java_trust_stores();
+  const auto java_store = java_stores.empty() ? "" : to_java_trust_store(bundle);
+  for (const auto& path : java_stores) provisions.files.push_back({path, java_store});
+}
+
+}  // namespace weir::proxy

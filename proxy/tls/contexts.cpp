@@ -1,0 +1,157 @@
+#include "proxy/tls/contexts.hpp"
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+#include <openssl/x509v3.h>
+
+#include "proxy/limits.hpp"
+
+namespace weir::proxy {
+namespace {
+
+constexpr std::chrono::days kLeafLifetime{7};
+constexpr std::chrono::days kLeafRenewal{1};
+constexpr std::string_view kBothVersions = "\x02h2\x08http/1.1";
+
+const unsigned char* bytes_of(std::string_view text) {
+  return reinterpret_cast<const unsigned char*>(text.data());
+}
+
+Owned<SSL_CTX> new_context(const SSL_METHOD* method) {
+  Owned<SSL_CTX> context(SSL_CTX_new(method));
+  require_openssl(context != nullptr, "cannot set up TLS");
+  if (SSL_CTX_get_min_proto_version(context.get()) < TLS1_2_VERSION) {
+    SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
+  }
+  // Many peers close without close_notify. HTTP's own framing shows whether a message is whole.
+  SSL_CTX_set_options(context.get(), SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF);
+  SSL_CTX_set_mode(context.get(), SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
+                                      SSL_MODE_RELEASE_BUFFERS);
+  SSL_CTX_set_read_ahead(context.get(), 1);
+  // Some systems put P-384 first, which costs ten times as much.
+  if (SSL_CTX_set1_groups_list(context.get(), "?*X25519MLKEM768:*X25519:P-256:P-384:P-521") != 1) {
+    SSL_CTX_set1_groups_list(context.get(), "X25519:P-256:P-384:P-521");  // before OpenSSL 3.5
+  }
+  ERR_clear_error();
+  return context;
+}
+
+int choose_protocol(SSL*, const unsigned char** chosen, unsigned char* size, const unsigned char* offered,
+                    unsigned offered_size, void*) {
+  unsigned char* match = nullptr;
+  if (SSL_select_next_proto(&match, size, bytes_of(kBothVersions), kBothVersions.size(), offered,
+                            offered_size) != OPENSSL_NPN_NEGOTIATED) {
+    return SSL_TLSEXT_ERR_NOACK;
+  }
+  *chosen = match;
+  return SSL_TLSEXT_ERR_OK;
+}
+
+template <class Map>
+void make_room(Map& cache, std::size_t most) {
+  if (cache.size() >= most) cache.erase(cache.begin());
+}
+
+}  // namespace
+
+TlsServer::TlsServer(CertificateAuthority authority) : authority_(std::move(authority)) {}
+
+void TlsServer::set_up() {
+  auto context = new_context(TLS_server_method());
+  leaf_key_ = CertificateAuthority::generate_key();
+  SSL_CTX_set_alpn_select_cb(context.get(), choose_protocol, nullptr);
+  // Tickets let clients resume without a table here that they could fill.
+  SSL_CTX_set_session_cache_mode(context.get(), SSL_SESS_CACHE_OFF);
+  SSL_CTX_set_num_tickets(context.get(), 1);
+  SSL_CTX_set_mode(context.get(), SSL_MODE_NO_AUTO_CHAIN);
+  for (const auto& certificate : authority_.chain()) {
+    if (X509_self_signed(certificate.get(), 0) == 1) continue;
+    X509_up_ref(certificate.get());
+    SSL_CTX_add_extra_chain_cert(context.get(), certificate.get());
+  }
+  context_ = std::move(context);
+}
+
+Owned<SSL> TlsServer::new_connection(const policy::Host& host) {
+  const std::lock_guard lock(mutex_);
+  if (!context_) set_up();
+  const auto name = host.to_string();
+  auto leaf = leaves_.find(name);
+  if (leaf == leaves_.end() || leaf->second.renew_at < Clock::now()) {
+    make_room(leaves_, limits::kCachedLeaves);
+    leaf = leaves_
+               .insert_or_assign(
+                   name, Leaf{authority_.issue(host, *leaf_key_, kLeafLifetime), Clock::now() + kLeafRenewal})
+               .first;
+  }
+  Owned<SSL> connection(SSL_new(context_.get()));
+  require_openssl(
+      connection != nullptr && SSL_use_cert_and_key(connection.get(), leaf->second.certificate.get(),
+                                                    leaf_key_.get(), nullptr, 1) == 1,
+      "cannot start TLS");
+  SSL_set_accept_state(connection.get());
+  return connection;
+}
+
+TlsClient::TlsClient(const std::vector<std::string>& trust) {
+  for (const auto& path : trust) {
+    for (auto& certificate : read_certificates(path).value()) extra_roots_.push_back(std::move(certificate));
+  }
+}
+
+std::string TlsClient::extra_roots_pem() const {
+  std::string text;
+  for (const auto& root : extra_roots_) text += to_pem(*root);
+  return text;
+}
+
+// Reading the system's roots takes tens of milliseconds, so it waits until they are needed.
+void TlsClient::set_up() {
+  auto context = new_context(TLS_client_method());
+  SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
+  SSL_CTX_set_default_verify_paths(context.get());
+  for (const auto& root : extra_roots_)
+    X509_STORE_add_cert(SSL_CTX_get_cert_store(context.get()), root.get());
+  // What `tls.trust` names is trusted even if it is an intermediate, as curl has it.
+  X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context.get()), X509_V_FLAG_PARTIAL_CHAIN);
+  X509_VERIFY_PARAM_set_hostflags(SSL_CTX_get0_param(context.get()),
+                                  X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS | X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
+  SSL_CTX_set_session_cache_mode(context.get(), SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL_STORE);
+  SSL_CTX_sess_set_new_cb(context.get(), keep_session);
+  SSL_CTX_set_app_data(context.get(), this);
+  ERR_clear_error();
+  context_ = std::move(context);
+}
+
+int TlsClient::keep_session(SSL* connection, SSL_SESSION* session) {
+  auto& self = *static_cast<TlsClient*>(SSL_CTX_get_app_data(SSL_get_SSL_CTX(connection)));
+  const char* name = X509_VERIFY_PARAM_get0_host(SSL_get0_param(connection), 0);
+  if (name == nullptr) return 0;
+  const std::lock_guard lock(self.mutex_);
+  make_room(self.sessions_, limits::kCachedSessions);
+  self.sessions_[name].reset(session);
+  return 1;
+}
+
+Owned<SSL> TlsClient::new_connection(const policy::Host& host, bool offer_http2) {
+  const std::lock_guard lock(mutex_);
+  if (!context_) set_up();
+  Owned<SSL> connection(SSL_new(context_.get()));
+  require_openssl(connection != nullptr, "cannot start TLS");
+  const auto name = host.to_string();
+  X509_VERIFY_PARAM* const check = SSL_get0_param(connection.get());
+  require_openssl(host.name() != nullptr
+                      ? X509_VERIFY_PARAM_set1_host(check, name.data(), name.size()) == 1 &&
+                            SSL_set_tlsext_host_name(connection.get(), name.c_str()) == 1
+                      : X509_VERIFY_PARAM_set1_ip_asc(check, name.c_str()) == 1,
+                  "cannot name the origin for TLS");
+  const auto offer = offer_http2 ? kBothVersions : kBothVersions.substr(3);
+  SSL_set_alpn_protos(connection.get(), bytes_of(offer), static_cast<unsigned>(offer.size()));
+  if (const auto session = sessions_.find(name); session != sessions_.end()) {
+    SSL_set_session(connection.get(), session->second.get());
+  }
+  SSL_set_connect_state(connection.get());
+  return connection;
+}
+
+}  // namespace weir::proxy

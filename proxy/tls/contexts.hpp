@@ -1,0 +1,56 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include "base/clock.hpp"
+#include "policy/settings.hpp"
+#include "proxy/tls/certificate_authority.hpp"
+
+// The gate's two TLS roles. Both are shared by all threads.
+namespace weir::proxy {
+
+// The gate as the server of an inspected host.
+class TlsServer {
+ public:
+  explicit TlsServer(CertificateAuthority authority);
+
+  const CertificateAuthority& authority() const { return authority_; }
+  Owned<SSL> new_connection(const policy::Host& host);
+
+ private:
+  struct Leaf {
+    Owned<X509> certificate;
+    Instant renew_at;
+  };
+  void set_up();
+
+  CertificateAuthority authority_;
+  std::mutex mutex_;
+  Owned<SSL_CTX> context_;
+  Owned<EVP_PKEY> leaf_key_;
+  std::unordered_map<std::string, Leaf> leaves_;
+};
+
+// The gate as an origin's client. It always verifies the certificate and the name.
+class TlsClient {
+ public:
+  // Throws Failure if a file of `trust` is unusable.
+  explicit TlsClient(const std::vector<std::string>& trust);
+
+  std::string extra_roots_pem() const;
+  Owned<SSL> new_connection(const policy::Host& host, bool offer_http2);
+
+ private:
+  void set_up();
+  static int keep_session(SSL* connection, ssl_session_st* session);
+
+  std::vector<Owned<X509>> extra_roots_;
+  std::mutex mutex_;
+  Owned<SSL_CTX> context_;
+  std::unordered_map<std::string, Owned<ssl_session_st>> sessions_;  // by the name that was verified
+};
+
+}  // namespace weir::proxy

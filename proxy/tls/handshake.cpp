@@ -1,0 +1,162 @@
+#include "proxy/tls/handshake.hpp"
+
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+
+#include <cerrno>
+
+namespace weir::proxy {
+namespace {
+
+using Status = io::Transfer::Status;
+
+// OpenSSL reads and writes the socket itself, so that a connection has no buffers beside its own,
+// which it frees while idle.
+class TlsCipher final : public Cipher {
+ public:
+  TlsCipher(io::Socket& socket, Owned<SSL> connection, std::string early)
+      : socket_(socket), connection_(std::move(connection)), early_(std::move(early)) {
+    static BIO_METHOD* const method = make_method();
+    BIO* bio = BIO_new(method);
+    require_openssl(bio != nullptr, "cannot start TLS");
+    BIO_set_data(bio, this);
+    BIO_set_init(bio, 1);
+    SSL_set_bio(connection_.get(), bio, bio);
+  }
+
+  // OpenSSL will not resume the session of a connection that was freed without a goodbye.
+  ~TlsCipher() override {
+    if (failure_ == 0) SSL_set_shutdown(connection_.get(), SSL_SENT_SHUTDOWN);
+  }
+
+  io::Transfer read(std::span<char> into) override {
+    std::size_t filled = 0;
+    io::Transfer last;
+    while (filled < into.size() && last.moved()) {
+      std::size_t size = 0;
+      last =
+          attempt([&] { return SSL_read_ex(connection_.get(), &into[filled], into.size() - filled, &size); });
+      filled += size;
+    }
+    read_waits_for_ = last.would_block() ? SSL_want(connection_.get()) : SSL_NOTHING;
+    return filled > 0 ? io::Transfer{Status::moved, filled} : last;
+  }
+
+  io::Transfer write(std::string_view bytes) override {
+    std::size_t size = 0;
+    auto result = attempt([&] { return SSL_write_ex(connection_.get(), bytes.data(), bytes.size(), &size); });
+    result.size = size;
+    return result;
+  }
+
+  io::Waiter readable() override {
+    if (read_waits_for_ == SSL_WRITING) return socket_.writable();
+    // Unless the socket ran dry, OpenSSL may hold bytes of which the socket will never tell.
+    return read_waits_for_ == SSL_READING ? socket_.readable() : socket_.loop().end_of_turn();
+  }
+
+  void say_goodbye() override {
+    if (failure_ == 0 && SSL_shutdown(connection_.get()) < 0) ERR_clear_error();
+  }
+
+  io::Task<Result<HttpVersion>> handshake() {
+    SSL* const connection = connection_.get();
+    ERR_clear_error();
+    for (int done = 0; (done = SSL_do_handshake(connection)) != 1;) {
+      const int need = SSL_get_error(connection, done);
+      if (need == SSL_ERROR_WANT_READ) {
+        co_await socket_.readable();
+      } else if (need == SSL_ERROR_WANT_WRITE) {
+        co_await socket_.writable();
+      } else {
+        co_return why_handshake_failed();
+      }
+    }
+    const unsigned char* protocol = nullptr;
+    unsigned size = 0;
+    SSL_get0_alpn_selected(connection, &protocol, &size);
+    co_return size == 2 && protocol[0] == 'h' && protocol[1] == '2' ? HttpVersion::http2 : HttpVersion::http1;
+  }
+
+ private:
+  template <class Call>
+  io::Transfer attempt(Call call) {
+    if (failure_ != 0) return {Status::failed, 0, failure_};
+    if (call() == 1) return {};
+    const int reason = SSL_get_error(connection_.get(), 0);
+    ERR_clear_error();
+    if (reason == SSL_ERROR_WANT_READ || reason == SSL_ERROR_WANT_WRITE) return {Status::would_block};
+    if (reason == SSL_ERROR_ZERO_RETURN) return {Status::ended};
+    failure_ = socket_error_ != 0 ? socket_error_ : EPROTO;
+    return {Status::failed, 0, failure_};
+  }
+
+  Error why_handshake_failed() {
+    failure_ = EPROTO;
+    if (const long verdict = SSL_get_verify_result(connection_.get()); verdict != X509_V_OK) {
+      ERR_clear_error();
+      return {std::string("its certificate is not trusted: ") + X509_verify_cert_error_string(verdict),
+              EKEYREJECTED};
+    }
+    if (ERR_peek_error() == 0) return {"the connection was closed during the TLS handshake", socket_error_};
+    return openssl_error("the TLS handshake failed");
+  }
+
+  int report(BIO* bio, io::Transfer result, int direction) {
+    BIO_clear_retry_flags(bio);
+    if (result.would_block()) BIO_set_flags(bio, direction | BIO_FLAGS_SHOULD_RETRY);
+    if (result.failed()) socket_error_ = result.error;
+    at_end_ |= result.ended();
+    return result.moved() || result.ended() ? static_cast<int>(result.size) : -1;
+  }
+
+  static TlsCipher& self(BIO* bio) { return *static_cast<TlsCipher*>(BIO_get_data(bio)); }
+
+  static int bio_read(BIO* bio, char* into, int room) {
+    auto& cipher = self(bio);
+    const auto size = cipher.early_.copy(into, static_cast<std::size_t>(room));
+    if (size > 0) cipher.early_ = cipher.early_.substr(size);
+    return cipher.report(bio,
+                         size > 0 ? io::Transfer{Status::moved, size}
+                                  : cipher.socket_.receive({into, static_cast<std::size_t>(room)}),
+                         BIO_FLAGS_READ);
+  }
+
+  static int bio_write(BIO* bio, const char* bytes, int size) {
+    return self(bio).report(bio, self(bio).socket_.send({bytes, static_cast<std::size_t>(size)}),
+                            BIO_FLAGS_WRITE);
+  }
+
+  static long bio_control(BIO* bio, int command, long, void*) {
+    return command == BIO_CTRL_FLUSH || (command == BIO_CTRL_EOF && self(bio).at_end_) ? 1 : 0;
+  }
+
+  static BIO_METHOD* make_method() {
+    BIO_METHOD* method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "weir socket");
+    BIO_meth_set_read(method, bio_read);
+    BIO_meth_set_write(method, bio_write);
+    BIO_meth_set_ctrl(method, bio_control);
+    return method;
+  }
+
+  io::Socket& socket_;
+  Owned<SSL> connection_;
+  std::string early_;
+  int read_waits_for_ = SSL_NOTHING;
+  int socket_error_ = 0;
+  int failure_ = 0;
+  bool at_end_ = false;
+};
+
+}  // namespace
+
+io::Task<Result<HttpVersion>> shake_hands(Channel& channel, Owned<SSL> connection) {
+  auto cipher = std::make_unique<TlsCipher>(channel.socket(), std::move(connection),
+                                            std::string(channel.input().bytes()));
+  channel.input().consume(channel.input().size());
+  auto handshake = cipher->handshake();
+  channel.set_cipher(std::move(cipher));
+  return handshake;
+}
+
+}  // namespace weir::proxy
