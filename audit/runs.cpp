@@ -21,12 +21,6 @@ namespace {
 
 constexpr std::string_view kIdShape = "00000000-000000-00000000";
 
-bool is_run_id(std::string_view name) {
-  return std::ranges::equal(name, kIdShape, [](char c, char shape) {
-    return shape == '-' ? c == '-' : (c >= '0' && c <= '9') || (c >= 'a' && c <= 'f');
-  });
-}
-
 // Makes the missing parents too.
 Result<> make_private_folder(const std::string& path) {
   if (::mkdir(path.c_str(), 0700) == 0) return {};
@@ -49,6 +43,12 @@ std::string new_run_id() {
   return fmt::format("{:04}{:02}{:02}-{:02}{:02}{:02}-{:05x}{}", date.tm_year + 1900, date.tm_mon + 1,
                      date.tm_mday, date.tm_hour, date.tm_min, date.tm_sec, now.tv_nsec / 1000,
                      to_hex(random_bytes(2)).substr(1));
+}
+
+bool is_run_id(std::string_view name) {
+  return std::ranges::equal(name, kIdShape, [](char c, char shape) {
+    return shape == '-' ? c == '-' : (c >= '0' && c <= '9') || (c >= 'a' && c <= 'f');
+  });
 }
 
 Result<std::string> state_folder() {
@@ -78,7 +78,7 @@ Result<Run> create_run() {
 
 Result<> link_log(const Run& run, const std::string& path) {
   std::array<char, PATH_MAX> resolved{};
-  struct stat status {};
+  struct stat status{};
   // A pipe or a terminal cannot be read again.
   if (path == "-" || ::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
   if (::realpath(path.c_str(), resolved.data()) == nullptr ||

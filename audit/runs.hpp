@@ -11,6 +11,9 @@ namespace weir::audit {
 
 // Such as 20260314-091502-3fa81c07. Later ids sort later.
 std::string new_run_id();
+bool is_run_id(std::string_view name);
+
+constexpr std::string_view kRunLogName = "audit.jsonl";
 
 // $XDG_STATE_HOME/weir, else ~/.local/state/weir. It may not exist yet.
 Result<std::string> state_folder();
@@ -19,7 +22,7 @@ struct Run {
   std::string id;
   std::string folder;
 
-  std::string log_path() const { return folder + "/audit.jsonl"; }
+  std::string log_path() const { return (folder + '/').append(kRunLogName); }
 };
 
 Result<Run> create_run();

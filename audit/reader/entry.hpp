@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "audit/record.hpp"
+#include "base/clock.hpp"
+#include "base/result.hpp"
+
+namespace weir::audit {
+
+class EntryParser;
+
+// A record that was read back. It is valid until the next is read. A field that is missing is empty
+// or zero. All of its text may be hostile.
+struct Entry {
+  std::string_view json;  // the whole record, without any prefix
+  std::string_view file;
+  std::uint64_t line = 0;
+
+  WallTime when;
+  // None for an event that a later version has added.
+  std::optional<Event> kind;
+
+  std::string_view time, run, event, client, source, program, via, decision, reason, rule;
+  std::string_view host, address, server_name, type, method, path, location;
+  std::string_view error, credential, detail, hint;
+  std::uint64_t seq = 0, id = 0, previous = 0, pid = 0, port = 0, query_bytes = 0, status = 0;
+  std::uint64_t bytes_up = 0, bytes_down = 0, duration_ms = 0;
+  std::uint64_t count = 1;  // how many attempts it stands for
+  bool alert = false;
+
+  bool is_denial() const { return decision == "deny"; }
+  // Whether traffic went: `allow` or `would-deny`.
+  bool passed() const { return !decision.empty() && !is_denial(); }
+
+  // Any member by name: a string's text, another value's JSON, or nothing.
+  std::string member(std::string_view name) const;
+  // The strings of an array.
+  std::vector<std::string> words(std::string_view name) const;
+
+  const EntryParser* parser = nullptr;
+};
+
+class EntryParser {
+ public:
+  // This many bytes behind the text given to parse() or unwrap() must be readable.
+  static constexpr std::size_t kPadding = 64;
+
+  EntryParser();
+  ~EntryParser();
+
+  // The error is a clause such as "it is not JSON".
+  Result<> parse(std::string_view json, Entry& entry);
+
+  // The line inside one of Docker's {"log":"...","stream":"stdout"}, with its line end if it has one.
+  std::optional<std::string_view> unwrap(std::string_view json);
+
+ private:
+  friend struct Entry;
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace weir::audit
