@@ -1,4 +1,7 @@
 find_package(GTest REQUIRED)
+# The benchmark runs in the lab too.
+add_subdirectory(${PROJECT_SOURCE_DIR}/bench ${PROJECT_BINARY_DIR}/bench)
+
 if(NOT WEIR_SANITIZE)
   add_compile_options(-O0 -U_FORTIFY_SOURCE)
 endif()
@@ -15,6 +18,10 @@ target_link_libraries(weir_test_main PUBLIC weir_lab)
 
 add_executable(in-lab lab/programs/in_lab.cpp)
 target_link_libraries(in-lab PRIVATE weir_lab)
+
+add_executable(weir-demo lab/programs/demo.cpp)
+target_link_libraries(weir-demo PRIVATE weir_lab)
+add_test(NAME demo COMMAND weir-demo)
 
 function(weir_test name)
   add_test(NAME ${name} COMMAND ${ARGN} --gtest_brief=1)

@@ -42,8 +42,8 @@ void enter_namespaces() {
   must(::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "making the lab's mounts private");
 }
 
-void mount_memory(const std::string& path) {
-  must(::mount("lab", path.c_str(), "tmpfs", MS_NOSUID | MS_NODEV, "mode=755"), "mounting " + path);
+void mount_memory(const std::string& path, const char* options = "mode=755") {
+  must(::mount("lab", path.c_str(), "tmpfs", MS_NOSUID | MS_NODEV, options), "mounting " + path);
 }
 
 void mount_over(const std::string& source, const std::string& target) {
@@ -74,6 +74,7 @@ void replace_system_file(const std::string& path, std::string_view content) {
 void furnish() {
   // The machine's own services listen in /run, and a name service there would be a way out.
   mount_memory("/run");
+  mount_memory("/dev/shm", "mode=1777");
   replace_system_file("/etc/resolv.conf", "nameserver 10.0.0.53\n");
   replace_system_file("/etc/hosts", "127.0.0.1 localhost\n::1 localhost\n");
 
@@ -100,7 +101,8 @@ void reset_environment(const std::string& scratch) {
 // Some programs, such as ssh, look for the home folder here and not in $HOME.
 void enrol(uid_t uid, gid_t gid) {
   const auto* name = uid == 0 ? "root" : "lab";
-  replace_system_file("/etc/passwd", fmt::format("{}:x:{}:{}::{}/home:/bin/sh\n{}", name, uid, gid, scratch_path(), read_text("/etc/passwd")));
+  replace_system_file("/etc/passwd", fmt::format("{}:x:{}:{}::{}/home:/bin/sh\n{}", name, uid, gid,
+                                                 scratch_path(), read_text("/etc/passwd")));
   replace_system_file("/etc/group", fmt::format("{}:x:{}:\n{}", name, gid, read_text("/etc/group")));
 }
 

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "bench/comparison.hpp"
+#include "tests/lab/process.hpp"
+
+namespace weir::bench {
+
+// Seconds from the start of a command to its end, with both cores to itself. Throws if it fails.
+double wall_seconds(const Effort& effort, const lab::Words& command, const std::string& folder);
+
+}  // namespace weir::bench
