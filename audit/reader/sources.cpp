@@ -11,7 +11,6 @@
 
 #include "audit/folder.hpp"
 #include "audit/reader/record_stream.hpp"
-#include "audit/runs.hpp"
 #include "base/text.hpp"
 
 namespace weir::audit {
@@ -32,7 +31,10 @@ class Collector {
       return {};
     }
     if (::stat(name.c_str(), &status) != 0) return add_run(name, errno_error("cannot read " + name));
-    if (!S_ISDIR(status.st_mode)) return add_file(name, status, ""), Result<>();
+    if (!S_ISDIR(status.st_mode)) {
+      add_file(name, status, "");
+      return {};
+    }
     const auto before = found_;
     if (auto added = add_folder(name.substr(0, name.find_last_not_of('/') + 1), kMaxFolderDepth); !added)
       return added;
@@ -105,6 +107,12 @@ Result<std::vector<Source>> find_sources(const std::vector<std::string>& names) 
   for (const auto& name : names.empty() ? std::vector<std::string>{"last"} : names) {
     if (const auto added = collector.add(name); !added) return added.error();
   }
+  return std::move(collector.sources);
+}
+
+Result<std::vector<Source>> sources_of(const Run& run) {
+  Collector collector;
+  if (const auto added = collector.add_run(run); !added) return added.error();
   return std::move(collector.sources);
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "audit/runs.hpp"
 #include "base/result.hpp"
 
 namespace weir::audit {
@@ -24,6 +25,8 @@ struct Source {
 // *.log files in it, and any other that begins with a record. A folder or a run includes
 // rotated files. No file is given twice.
 Result<std::vector<Source>> find_sources(const std::vector<std::string>& names);
+
+Result<std::vector<Source>> sources_of(const Run& run);
 
 // A path without the ".3" and ".gz" of rotation.
 std::string_view unrotated_path(std::string_view path);

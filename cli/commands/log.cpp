@@ -1,0 +1,64 @@
+#include <memory>
+
+#include "audit/query/listing.hpp"
+#include "base/diagnostics.hpp"
+#include "cli/log/selection.hpp"
+
+namespace weir::cli {
+namespace {
+
+struct Flags {
+  SelectionFlags selection;
+  bool follow = false;
+  bool json = false;
+  bool csv = false;
+};
+
+int list_records(const Flags& flags) {
+  using Format = audit::Listing::Format;
+  if (flags.json && flags.csv) throw Failure("give --json or --csv, not both");
+  const auto format = flags.json ? Format::json : flags.csv ? Format::csv : Format::table;
+  const bool hides_checkpoints = format == Format::table && flags.selection.filter.events.empty();
+  const Selection selection(flags.selection);
+
+  Terminal terminal;
+  audit::Listing listing(format, terminal.wants_colour());
+  const auto show = [&] { terminal.print(listing.take()); };
+  const auto add = [&](const audit::Entry& entry) {
+    if (hides_checkpoints && entry.kind == audit::Event::checkpoint) return;
+    listing.add(entry);
+    if (listing.is_full()) show();
+  };
+  const auto pause = [&] {
+    terminal.clear_progress();
+    show();
+  };
+  const auto passed = selection.read(terminal, add, {.follow = flags.follow, .on_wait = pause});
+  show();
+  if (passed == 0 && format == Format::table) diagnostics::info("no record matches");
+  return kExitYes;
+}
+
+}  // namespace
+
+Command log_command() {
+  const auto flags = std::make_shared<Flags>();
+  return {
+      .name = "log",
+      .summary = "Query audit logs",
+      .examples =
+          "  weir log --denied                        what the last run was refused\n"
+          "  weir log summary                         what it contacted, how much left, and by which "
+          "program\n"
+          "  weir log /var/log/weir --since 2h --host .example.com\n"
+          "  kubectl logs -f deploy/gate | weir log - --alerts",
+      .options = flags->selection.options({
+          {"-f,--follow", &flags->follow, "", "Wait for more records"},
+          {"--json", &flags->json, "", "Print the records as they were written"},
+          {"--csv", &flags->csv, "", "Print CSV"},
+      }),
+      .subcommands = {log_runs_command(), log_summary_command(), log_report_command(), log_verify_command()},
+      .run = [flags] { return list_records(*flags); }};
+}
+
+}  // namespace weir::cli

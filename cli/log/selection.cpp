@@ -1,0 +1,78 @@
+#include "cli/log/selection.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/diagnostics.hpp"
+
+namespace weir::cli {
+namespace {
+
+// Half of a log would give answers that look whole.
+void mention_rotated_files(const std::vector<audit::Source>& sources) {
+  for (const auto& source : sources) {
+    const auto is_older_part = [&](const audit::Source& other) {
+      return other.path != source.path && audit::unrotated_path(other.path) == source.path;
+    };
+    const auto exists = [&](const char* suffix) {
+      return ::access((source.path + suffix).c_str(), F_OK) == 0;
+    };
+    if ((exists(".1") || exists(".1.gz")) && std::ranges::none_of(sources, is_older_part)) {
+      diagnostics::info(
+          fmt::format("{0} has older, rotated files; to read them too, name {0}*", source.path));
+    }
+  }
+}
+
+}  // namespace
+
+Option SelectionFlags::names_option() {
+  return {"LOG", &names, "FILE|RUN",
+          "A file, a folder, a run, or - for standard input; by default the last run"};
+}
+
+std::vector<Option> SelectionFlags::options(std::vector<Option> more) {
+  std::vector<Option> all = {
+      names_option(),
+      {"--since", &filter.since, "TIME", "From this time: 2h, yesterday, 09:15, 2026-03-14"},
+      {"--until", &filter.until, "TIME", "Up to this time; a date includes its whole day"},
+      {"--host", &filter.hosts, "RULE", "Destinations that this rule covers, such as .example.com"},
+      {"--client", &filter.clients, "NAME", "A client, by name or source address"},
+      {"--program", &filter.programs, "NAME", "A program, by name or path"},
+      {"--event", &filter.events, "EVENT", "Such as dns, connect, request or exec"},
+      {"--reason", &filter.reasons, "REASON", "Such as not-allowed or metadata"},
+      {"--decision", &filter.decisions, "DECISION", "allow, deny or would-deny"},
+      {"--denied", &filter.denied, "", "What was denied, or would have been in observe mode"},
+      {"--alerts", &filter.alerts, "", "Metadata attempts, credential misuse and limits"},
+  };
+  std::ranges::move(more, std::back_inserter(all));
+  return all;
+}
+
+Selection::Selection(const SelectionFlags& flags)
+    : filter(audit::Filter::parse(flags.filter, WallClock::now()).value()),
+      sources(audit::find_sources(flags.names).value()) {
+  mention_rotated_files(sources);
+}
+
+std::uint64_t Selection::read(Terminal& terminal, const std::function<void(const audit::Entry&)>& visit,
+                              audit::ReadOptions options) const {
+  options.on_progress = [&](std::uint64_t done, std::uint64_t total) { terminal.show_progress(done, total); };
+  options.on_damage = [&](const std::string& message) {
+    terminal.clear_progress();
+    diagnostics::warn(message);
+  };
+  std::uint64_t passed = 0;
+  const auto select = [&](const audit::Entry& entry) {
+    if (!filter.passes(entry)) return;
+    ++passed;
+    visit(entry);
+  };
+  audit::read_records(sources, select, options).value();
+  terminal.clear_progress();
+  return passed;
+}
+
+}  // namespace weir::cli

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "audit/query/filter.hpp"
+#include "audit/reader/reader.hpp"
+#include "cli/command.hpp"
+#include "cli/log/terminal.hpp"
+
+namespace weir::cli {
+
+// What the command line says about which records to read.
+struct SelectionFlags {
+  std::vector<std::string> names;
+  audit::FilterFlags filter;
+
+  Option names_option();
+  // The names, the filters, and then `more`.
+  std::vector<Option> options(std::vector<Option> more);
+};
+
+// Those records. It throws for a bad flag or name.
+struct Selection {
+  explicit Selection(const SelectionFlags& flags);
+
+  // Returns how many passed the filter.
+  std::uint64_t read(Terminal& terminal, const std::function<void(const audit::Entry&)>& visit,
+                     audit::ReadOptions options = {}) const;
+
+  audit::Filter filter;
+  std::vector<audit::Source> sources;
+};
+
+Command log_runs_command();
+Command log_summary_command();
+Command log_report_command();
+Command log_verify_command();
+
+}  // namespace weir::cli

@@ -1,0 +1,45 @@
+#include <memory>
+
+#include "audit/query/summary_output.hpp"
+#include "cli/log/selection.hpp"
+
+namespace weir::cli {
+namespace {
+
+struct Flags {
+  SelectionFlags selection;
+  bool markdown = false;
+  bool json = false;
+  bool all = false;
+};
+
+int summarize(const Flags& flags) {
+  if (flags.json && flags.markdown) throw Failure("give --json or --markdown, not both");
+  Terminal terminal;
+  audit::Summary summary;
+  Selection(flags.selection).read(terminal, [&](const audit::Entry& entry) { summary.add(entry); });
+  const auto rows = flags.all ? SIZE_MAX : audit::kUsualSummaryRows;
+  terminal.print(flags.json       ? summary_as_json(summary)
+                 : flags.markdown ? summary_as_markdown(summary, rows)
+                                  : summary_as_text(summary, rows, terminal.wants_colour()));
+  return kExitYes;
+}
+
+}  // namespace
+
+Command log_summary_command() {
+  const auto flags = std::make_shared<Flags>();
+  return {.name = "summary",
+          .summary = "Show what deserves attention, then the traffic by host, program and client",
+          .examples =
+              "  weir log summary\n"
+              "  weir log summary --markdown >> \"$GITHUB_STEP_SUMMARY\"",
+          .options = flags->selection.options({
+              {"--all", &flags->all, "", "Show every row, not only the busiest"},
+              {"--markdown", &flags->markdown, "", "Print Markdown, as for a CI job's summary"},
+              {"--json", &flags->json, "", "Print one JSON object"},
+          }),
+          .run = [flags] { return summarize(*flags); }};
+}
+
+}  // namespace weir::cli

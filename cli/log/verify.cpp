@@ -1,0 +1,70 @@
+#include "audit/query/verify.hpp"
+
+#include <fmt/core.h>
+
+#include <memory>
+
+#include "audit/query/text_table.hpp"
+#include "audit/query/wording.hpp"
+#include "cli/log/selection.hpp"
+
+namespace weir::cli {
+namespace {
+
+using audit::Tone;
+using Status = audit::Verification::Status;
+
+struct Flags {
+  SelectionFlags selection;
+  std::optional<std::string> key;
+};
+
+std::string what_it_shows(const audit::Verification& result, const std::optional<audit::CheckpointKey>& key) {
+  if (key)
+    return fmt::format("{} by key {} checked", audit::counted(result.signatures, "signature"), key->id());
+  if (result.signatures > 0)
+    return "signatures not checked: without --key, a rewrite of the whole chain would not show";
+  return "not signed: a rewrite of the whole chain would not show, unless you kept that value elsewhere";
+}
+
+int verify_logs(const Flags& flags) {
+  std::optional<audit::CheckpointKey> key;
+  if (flags.key) key = audit::CheckpointKey::load_public(*flags.key).value();
+  Terminal terminal;
+  const auto show_progress = [&](std::uint64_t done, std::uint64_t total) {
+    terminal.show_progress(done, total);
+  };
+  const auto result = audit::verify(Selection(flags.selection).sources, key, show_progress).value();
+  terminal.clear_progress();
+
+  const auto say = [&](const std::string& text, Tone tone) {
+    terminal.print(audit::paint(text, tone, terminal.wants_colour()) + "\n");
+  };
+  if (result.status == Status::intact) {
+    say(fmt::format("intact: {} of {}", audit::counted(result.records, "record"),
+                    audit::counted(result.runs, "run")),
+        Tone::good);
+    say("last chain value: " + result.last_digest, Tone::plain);
+    say(what_it_shows(result, key), Tone::plain);
+  } else {
+    say((result.status == Status::altered ? "altered: " : "unfinished: ") + result.problem, Tone::bad);
+  }
+  for (const auto& note : result.notes) say("note: " + note, Tone::warning);
+  return result.status == Status::intact ? kExitYes : kExitNo;
+}
+
+}  // namespace
+
+Command log_verify_command() {
+  const auto flags = std::make_shared<Flags>();
+  return {.name = "verify",
+          .summary = "Check that a log is whole and unchanged; exit 1 if it is not",
+          .examples =
+              "  weir log verify\n"
+              "  weir log verify /var/log/weir --key audit.pub",
+          .options = {flags->selection.names_option(),
+                      {"--key", &flags->key, "FILE", "The public half of audit.signing_key, in PEM"}},
+          .run = [flags] { return verify_logs(*flags); }};
+}
+
+}  // namespace weir::cli
