@@ -28,6 +28,28 @@ scope=("${@:-.}")
 files '\.[ch]pp$' | xargs -r clang-format-19 --dry-run --Werror
 files '(^dev|^\.ci/run|\.sh|\.bash)$' | xargs -r shellcheck -x
 
+# g++ 12 miscompiles this without a warning: see base/io/task.hpp.
+if files '\.[ch]pp$' | xargs -r grep -nHP '\b(if|while|switch) (?=\()(?!(\((?:(?!co_await)[^()]|(?2))*\))).*co_await'; then
+  echo "lint: give the result of co_await a name before testing it" >&2
+  exit 1
+fi
+
+# Each folder, and those that it may include.
+while read -r folder may_use; do
+  if files "^$folder/.*\.[ch]pp$" | xargs -r grep -nHP "^#include \"(?!(${may_use// /|}|$folder)/).*/"; then
+    echo "lint: $folder/ may use only: $may_use" >&2
+    exit 1
+  fi
+done <<'LAYERS'
+base base
+policy base
+audit base policy
+dns base policy audit
+proxy base policy audit dns
+netns-setup base
+launcher base policy audit netns-setup
+LAYERS
+
 configure build-asan
 ninja -C build-asan build.ninja >/dev/null
 passed=${XDG_CACHE_HOME:-$HOME/.cache}/weir-dev/tidy

@@ -45,7 +45,8 @@ struct Outcome<void> {
 // destroyed and whatever it waits for forgets it. Never destroy a task from inside itself.
 //
 // g++ 12 miscompiles an aggregate temporary, a capturing lambda or a class-typed ternary inside a
-// co_await expression. Give such a value a name first.
+// co_await expression. Give such a value a name first. It also miscompiles a co_await inside a
+// condition (GCC bug 106188), so name the result; ./dev lint checks for that.
 template <class T = void>
 class [[nodiscard]] Task {
  public:

@@ -147,7 +147,9 @@ io::Task<bool> ResponseScrub::flush() {
     const auto piece = inflater_->next();
     if (piece) pass(*piece, false);
     if (!piece) problem_ = piece.error().message;
-    if (inflater_->has_more() && !co_await client_.flush()) co_return false;
+    if (!inflater_->has_more()) break;
+    const bool sent = co_await client_.flush();
+    if (!sent) co_return false;
   }
   if (problem_.empty() && finished_ && inflater_ && !inflater_->is_whole())
     problem_ = "the compressed body is cut short";

@@ -184,7 +184,8 @@ io::Task<std::optional<Refusal>> Passage::admit(std::uint64_t head_bytes) {
   stage_ = Stage::admitted;
   opened_ = true;
   const auto decision = decision_record();
-  if (!co_await caller_.worker.journal.commit(decision)) {
+  const bool written = co_await caller_.worker.journal.commit(decision);
+  if (!written) {
     opened_ = false;
     verdict_ = Verdict::deny(Reason::log_unavailable);
     co_return co_await refuse();

@@ -70,14 +70,15 @@ class Exchange {
     const auto claim = judge_credentials();
     const auto head_bytes =
         request_.method.size() + request_.target.size() + request_.authority.size() + weight(request_.fields);
-    if (auto refusal = co_await passage_.admit(head_bytes)) co_return refusal;
+    auto refusal = co_await passage_.admit(head_bytes);
+    if (refusal) co_return refusal;
 
     if (claim.host_knows_secrets) {
       ask_for_searchable_response(request_);
       scrub_ = std::make_unique<ResponseScrub>(caller_.worker.shared.broker.redeem(claim, request_.fields),
                                                client_.response_body());
     }
-    auto refusal = co_await ask_origin();
+    refusal = co_await ask_origin();
     if (!refusal && is_redirect(*response_))
       refusal = co_await judge_redirect(passage_, asked_url_, *response_);
     if (!refusal && !passage_.download().admit(weight(response_->fields))) refusal = co_await why_stopped();
@@ -184,7 +185,8 @@ class Exchange {
       if (response->status >= 200 || response->status == 101) co_return response;
       if (!passage_.download().admit(weight(response->fields))) break;
       client_.respond(*response);
-      if (!co_await client_.response_body().flush()) passage_.stop("");
+      const bool sent = co_await client_.response_body().flush();
+      if (!sent) passage_.stop("");
     }
     co_return Error{"it sent too many interim responses"};
   }
@@ -233,7 +235,8 @@ class Exchange {
       end = co_await pump(origin_->response_body(), sink, passage_.download());
     } else {
       sink.finish({});
-      if (!co_await sink.flush()) end = PumpEnd::sink_broken;
+      const bool sent = co_await sink.flush();
+      if (!sent) end = PumpEnd::sink_broken;
     }
     if (end != PumpEnd::done) {
       if (end != PumpEnd::cut) co_await client_.response_body().flush();

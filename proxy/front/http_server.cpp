@@ -18,7 +18,8 @@ io::Task<Refusal> bad_request(Caller& caller, std::string why, int status) {
 io::Task<bool> await_request(Channel& client) {
   auto& input = client.input();
   while (input.empty() || input.bytes() == "\r\n") {
-    if (!co_await client.read_more()) co_return false;
+    const bool more = co_await client.read_more();
+    if (!more) co_return false;
   }
   co_return true;
 }
@@ -103,7 +104,8 @@ io::Task<std::optional<Request>> serve_http1(Caller& caller, Channel& client, co
     deadline.set(caller.timeouts().idle);
     const auto has_request = co_await deadline.run(await_request(client));
     if (!has_request.value_or(false)) break;
-    if (!co_await serve_one(caller, client, route, deadline, connect)) break;
+    const bool reusable = co_await serve_one(caller, client, route, deadline, connect);
+    if (!reusable) break;
   }
   co_return connect;
 }

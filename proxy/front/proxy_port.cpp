@@ -52,7 +52,8 @@ auto read_message(Channel& client, Parse parse) -> io::Task<decltype(parse({}))>
   for (;;) {
     auto message = parse(client.input().bytes());
     if (message) client.input().consume(message->size);
-    if (message || !co_await client.read_more()) co_return message;
+    if (message || client.input_is_over()) co_return message;
+    co_await client.read_more();
   }
 }
 
@@ -121,7 +122,9 @@ io::Task<std::unique_ptr<Tunnel>> negotiate(Caller& caller, Channel& client) {
 io::Task<> serve_proxy_port(Caller& caller, Channel& client) {
   // All that the negotiation needed is freed before the tunnel settles down to wait.
   const auto tunnel = co_await negotiate(caller, client);
-  if (tunnel && co_await client.flush()) co_await tunnel->carry();
+  if (!tunnel) co_return;
+  const bool told = co_await client.flush();
+  if (told) co_await tunnel->carry();
 }
 
 }  // namespace weir::proxy

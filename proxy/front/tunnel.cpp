@@ -11,12 +11,14 @@ using policy::Reason;
 
 io::Task<FirstBytes> read_first_bytes(Channel& client, bool only_web, std::function<void()> on_first) {
   auto& input = client.input();
-  if (input.empty() && !co_await client.read_more()) co_return FirstBytes();
+  if (input.empty()) co_await client.read_more();
+  if (input.empty()) co_return FirstBytes();
   on_first();
   for (;;) {
     auto first = classify_first_bytes(input.bytes(), only_web);
     if (first.kind != Kind::undecided) co_return first;
-    if (!co_await client.read_more()) {
+    const bool more = co_await client.read_more();
+    if (!more) {
       first.kind = starts_like_tls(input.bytes()) ? Kind::malformed_tls : Kind::other;
       co_return first;
     }
@@ -38,7 +40,8 @@ io::Task<std::optional<Refusal>> Tunnel::open() {
   if (lacks_ca && passage_.destination().port == 443) {
     passage_.overrule(Reason::protocol, "its rules need TLS to be inspected, and the policy has no tls.ca");
   }
-  if (auto refusal = co_await passage_.admit()) co_return refusal;
+  auto refusal = co_await passage_.admit();
+  if (refusal) co_return refusal;
   if (passage_.verdict().inspect) co_return std::nullopt;
 
   auto made = co_await passage_.connect();
@@ -92,8 +95,8 @@ io::Task<> Tunnel::carry() {
 
 io::Task<> Tunnel::carry_unseen() {
   start_download();
-  if (!co_await passage_.deadline().run(relay()))
-    passage_.stop("timed out: nothing moved in either direction");
+  const bool ended = co_await passage_.deadline().run(relay());
+  if (!ended) passage_.stop("timed out: nothing moved in either direction");
   if (!passage_.stopped()) co_return;
   client_.abort();
   origin_->abort();

@@ -334,7 +334,9 @@ io::Task<Result<>> Http2Session::run() {
 
 io::Task<> Http2Session::read_frames() {
   auto& input = channel_.input();
-  while (!over_ && (!input.empty() || co_await channel_.read_more())) {
+  while (!over_) {
+    if (input.empty()) co_await channel_.read_more();
+    if (input.empty()) break;
     const auto used = nghttp2_session_mem_recv(
         session_, reinterpret_cast<const std::uint8_t*>(input.bytes().data()), input.size());
     input.consume(input.size());
@@ -358,7 +360,8 @@ io::Task<> Http2Session::write_frames() {
     has_work_ = false;
     if (!gather_output()) break;
     if (channel_.output().size() >= limits::kReadBytes) has_work_ = true;
-    if (!co_await channel_.flush()) break;
+    const bool sent = co_await channel_.flush();
+    if (!sent) break;
     if (nghttp2_session_want_read(session_) == 0 && nghttp2_session_want_write(session_) == 0) break;
     while (!has_work_) co_await work_.wait();
     // Lets the other streams add theirs to the same write.

@@ -45,7 +45,8 @@ io::Task<PumpEnd> pump(BodySource& source, BodySink& sink, Meter& meter) {
     if (poured.state == BodySource::State::malformed) co_return PumpEnd::source_malformed;
     if (poured.state == BodySource::State::broken) co_return PumpEnd::source_broken;
     if (poured.bytes > 0 && !meter.admit(poured.bytes)) co_return PumpEnd::cut;
-    if (!co_await sink.flush()) co_return PumpEnd::sink_broken;
+    const bool sent = co_await sink.flush();
+    if (!sent) co_return PumpEnd::sink_broken;
     if (poured.state == BodySource::State::ended) co_return PumpEnd::done;
     co_await source.more();
 

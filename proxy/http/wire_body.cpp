@@ -88,9 +88,9 @@ io::Task<bool> WireSink::flush() {
 }
 
 io::Task<bool> WireSink::flush_and_close() {
-  if (!co_await channel_.flush()) co_return false;
-  channel_.shutdown_write();
-  co_return true;
+  const bool sent = co_await channel_.flush();
+  if (sent) channel_.shutdown_write();
+  co_return sent;
 }
 
 Channel* WireSink::bare_channel() {

@@ -52,7 +52,8 @@ void Channel::abort() {
 namespace {
 
 io::Task<> flush_and_drain(Channel& channel) {
-  if (!co_await channel.flush()) co_return;
+  const bool sent = co_await channel.flush();
+  if (!sent) co_return;
   channel.shutdown_write();
   while (!channel.input_is_over()) {
     channel.input().consume(channel.input().size());
