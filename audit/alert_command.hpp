@@ -1,0 +1,35 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "audit/log.hpp"
+#include "base/clock.hpp"
+#include "base/worker.hpp"
+
+namespace weir::audit {
+
+// `alerts.command`: run once for each alert, on the host, with the record as a line of JSON on its
+// stdin. Runs go one at a time, and never hold up traffic.
+class AlertCommand {
+ public:
+  static constexpr std::size_t kMaxWaiting = 64;
+  static constexpr Duration kPatience{10'000};
+
+  // Observes `log`, which must write nothing once this is destroyed. With no words it does nothing.
+  AlertCommand(std::vector<std::string> words, Log& log);
+  // Delivers what is waiting, for as long as kPatience.
+  ~AlertCommand();
+
+ private:
+  void deliver(const std::string& line);
+
+  std::vector<std::string> words_;
+  std::atomic<Instant> give_up_at_ = Instant::max();
+  std::atomic<std::size_t> dropped_ = 0;
+  Worker worker_{kMaxWaiting};
+};
+
+}  // namespace weir::audit

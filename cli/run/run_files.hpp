@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "audit/runs.hpp"
+#include "cli/run/records.hpp"
+#include "cli/run/session.hpp"
+
+namespace weir::cli {
+
+// weir's own files of one run: its folder, its log and its receipt. All are made before the box is
+// planned, so that it can be kept from them. Unless keep() is called, what was made is removed.
+// Each member may throw a Failure.
+class RunFiles {
+ public:
+  explicit RunFiles(const RunRequest& request);
+  RunFiles(const RunFiles&) = delete;
+  ~RunFiles() { tidy(); }
+
+  const audit::Run& run() const { return run_; }
+  // These and the policy's.
+  std::vector<policy::NamedFile> guarded(const launcher::Host& host) const;
+
+  std::unique_ptr<audit::Log> open_log(const launcher::FilePlan& plan) const;
+  void write_receipt(const RunReport& report) const;
+
+  void keep() { kept_ = true; }
+  bool is_kept() const { return kept_; }
+
+ private:
+  void create(const std::string& path, std::string_view what);
+  void tidy() noexcept;
+
+  const RunRequest& request_;
+  audit::Run run_;
+  Fd lock_;
+  Fd receipt_;
+  std::vector<std::string> created_;
+  bool kept_ = false;
+};
+
+}  // namespace weir::cli

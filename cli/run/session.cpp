@@ -1,0 +1,122 @@
+#include "cli/run/session.hpp"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+
+#include <csignal>
+
+#include "audit/alert_command.hpp"
+#include "base/file.hpp"
+#include "cli/run/records.hpp"
+#include "cli/run/run_files.hpp"
+#include "cli/run/summary.hpp"
+#include "launcher/files/git.hpp"
+#include "launcher/overlay/stage.hpp"
+#include "launcher/process/environment.hpp"
+#include "proxy/gate.hpp"
+
+namespace weir::cli {
+namespace {
+
+// Otherwise a file that weir opens would take the place of a closed stream.
+void open_standard_streams() {
+  for (int stream = 0; stream < 3; ++stream) {
+    if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
+  }
+}
+
+// Each tunnel takes two descriptors. This comes after the fork, so that the box keeps the user's limit.
+void raise_descriptor_limit() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+proxy::Gate::Options gate_options(launcher::Supervisor& supervisor) {
+  const auto find = [&supervisor](const Endpoint& source, const Endpoint& destination, bool udp) {
+    auto owner = supervisor.find_owner(source, destination, udp);
+    return owner ? std::optional(proxy::Process{owner->pid, std::move(owner->program)}) : std::nullopt;
+  };
+  return {.for_box = true, .find_process = find};
+}
+
+proxy::Listeners furnish(launcher::Supervisor& supervisor, const launcher::Launch& launch,
+                         const BoxSettings& settings, const proxy::Provisions& provisions) {
+  auto files = launcher::generated_system_files(launch.host);
+  auto identity = launcher::git_identity(launch.host);
+  if (identity && !launch.files.shows(identity->path)) files.push_back(std::move(*identity));
+  std::vector<policy::Variable> for_tools;
+  for (const auto& preset : settings.policy->presets) {
+    for_tools.insert(for_tools.end(), preset.variables.begin(), preset.variables.end());
+    for (const auto& file : preset.files) files.push_back({file.path, file.content});
+  }
+  for (const auto& file : provisions.files) files.push_back({file.path, file.content});
+  auto environment = launcher::box_environment(launch.host, launch.run.id, for_tools, settings.env);
+  for (const auto& [name, value] : provisions.variables) environment[name] = value;
+
+  auto network = supervisor.furnish(files, environment);
+  return {std::move(network.proxy), std::move(network.capture), std::move(network.dns_udp),
+          std::move(network.dns_tcp), std::move(network.host_ports)};
+}
+
+// From the fork until nothing in the box is alive.
+void supervise(const BoxSettings& settings, audit::Log& log, RunFiles& files, RunReport& report) {
+  launcher::Supervisor supervisor(report.launch, log);
+  raise_descriptor_limit();
+  // Only now are the secrets read, so the box's first process has never held them.
+  proxy::Gate gate(settings.policy, log, gate_options(supervisor));
+  auto listeners = furnish(supervisor, report.launch, settings, gate.provisions());
+
+  report.protections = supervisor.protections();
+  if (!record_start(log, *settings.policy, report.launch, report.protections)) throw Failure(log.failure());
+  files.keep();
+  tell_of_missing_protections(report.protections);
+  gate.start(std::move(listeners));
+  report.outcome = supervisor.run();
+  gate.stop();
+}
+
+}  // namespace
+
+int run_in_box(const RunRequest& request) {
+  open_standard_streams();
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  const auto& settings = request.settings;
+  RunFiles files(request);
+  launcher::Launch launch{.host = launcher::Host::current(),
+                          .run = files.run(),
+                          .command = request.command,
+                          .limits = settings.limits,
+                          .host_ports = settings.host_ports,
+                          .published = settings.published,
+                          .sanitize = request.sanitize};
+  launch.files = launcher::plan_files(launch.host, settings.files, files.guarded(launch.host));
+
+  Traffic traffic;
+  Notices notices;
+  const auto log = files.open_log(launch.files);
+  log->observe([&](const audit::Record& record) {
+    traffic.see(record);
+    notices.see(record);
+  });
+  const audit::AlertCommand alerts(settings.policy->alerts.command, *log);
+
+  RunReport report{.launch = launch, .traffic = traffic};
+  try {
+    supervise(settings, *log, files, report);
+    report.files = launcher::find_changes(launch.files, launch.run);
+  } catch (const std::exception& failure) {
+    if (files.is_kept()) record_failure(*log, failure.what());
+    throw;
+  }
+  if (!report.files.may_have_staged) launcher::remove_stages(launch.run);
+  const bool recorded = record_files_and_exit(*log, report);
+  notices.finish();
+  tell_summary(report);
+  files.write_receipt(report);
+  if (!recorded) throw Failure("the end of the run is not in the log: " + log->failure());
+  return report.outcome.exit_code;
+}
+
+}  // namespace weir::cli

@@ -1,0 +1,271 @@
+#include "launcher/files/plan.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.hpp"
+#include "launcher/files/git.hpp"
+#include "launcher/files/system_paths.hpp"
+#include "launcher/files/toolchains.hpp"
+#include "launcher/kernel.hpp"
+#include "launcher/process/landlock.hpp"
+
+namespace weir::launcher {
+namespace {
+
+constexpr std::array kScratchFolders = {"/tmp", "/var/tmp", "/dev/shm"};
+// The box has its own, even when "/" is granted.
+constexpr std::array<std::string_view, 5> kOwnTopFolders = {"proc", "dev", "sys", "run", "tmp"};
+constexpr std::size_t kMaxSocketTableBytes = 64 << 20;
+
+std::string_view flag_of(Access access) {
+  if (access == Access::read) return "--read";
+  return access == Access::write ? "--write" : "--overlay";
+}
+
+class Planner {
+ public:
+  explicit Planner(const Host& host) : host_(host) {
+    plan_.working_directory = host.working_directory;
+    const auto home = resolve_path(host.home);
+    plan_.home = home && home->path != "/" ? home->path : host.home;
+    if (home) keep_links(*home);
+  }
+
+  void grant(const std::string& given, Access access) {
+    const auto flag = fmt::format("{} {}", flag_of(access), given);
+    if (given.empty()) throw Failure(flag + "needs a path");
+    const auto resolved = resolve_path(absolute(given));
+    if (!resolved) {
+      const bool missing = resolved.error().code == ENOENT;
+      throw Failure(fmt::format("{} {}{}", flag_of(access), resolved.error().message,
+                                missing ? "; weir creates nothing in your folders, so make it first" : ""));
+    }
+    check_grant(flag, *resolved, access);
+    keep_links(*resolved);
+    if (resolved->path == "/") return grant_top_folders(access);
+
+    auto& mount = plan_.mounts[resolved->path];
+    if (mount.access != Access::read && access != Access::read && mount.access != access) {
+      throw Failure(resolved->path + " is granted with both --write and --overlay; choose one");
+    }
+    mount = {std::max(mount.access, access), Origin::granted};
+  }
+
+  void add_scratch_folders() {
+    for (const auto* folder : kScratchFolders) plan_.mounts.emplace(folder, Mount{Access::scratch});
+    if (!plan_.shows(plan_.home)) plan_.mounts.emplace(plan_.home, Mount{Access::scratch});
+  }
+
+  void show_working_directory() {
+    const auto& folder = plan_.working_directory;
+    const bool special = folder == "/" || folder == "/dev" || folder == "/run" || is_within(folder, "/proc");
+    if (!special) show({folder}, Origin::working_directory);
+    // A linked worktree is of no use without the repository that it belongs to.
+    const auto repository = plan_.shows(folder) ? repository_of_worktree(folder) : std::nullopt;
+    if (!repository) return;
+    const auto access = plan_.mount_of(folder)->second.access;
+    if (access == Access::read) return show({*repository}, Origin::working_directory);
+    if (!plan_.lets_change(*repository)) plan_.mounts[*repository] = {access, Origin::working_directory};
+  }
+
+  void show_system_and_toolchains() {
+    for (const auto& path : system_paths()) {
+      if (const auto resolved = resolve_path(path)) show(*resolved, Origin::system);
+    }
+    const auto toolchains = find_toolchains(host_);
+    for (const auto& path : toolchains.paths) {
+      const auto resolved = resolve_path(path);
+      if (!resolved || is_within(plan_.home, resolved->path) || leaves_workspace(*resolved)) continue;
+      show(*resolved, Origin::toolchain);
+    }
+    for (const auto& path : toolchains.credentials) {
+      const auto* mount = plan_.mount_of(path);
+      if (mount != nullptr && mount->second.origin == Origin::toolchain) hide(path);
+    }
+  }
+
+  void hide(const std::string& given) {
+    const auto resolved = resolve_path(absolute(given));
+    if (!resolved) return;  // a mount over a missing path would create it
+    const auto& path = resolved->path;
+    std::erase_if(plan_.mounts, [&](const auto& mount) {
+      if (!is_within(mount.first, path)) return false;
+      if (mount.second.origin == Origin::granted && mount.first != path) {
+        throw Failure(fmt::format("{} is granted, but lies in {}, which is hidden", mount.first, path));
+      }
+      return mount.second.access != Access::scratch || plan_.shows(parent_of(path));
+    });
+    pin_way_to(*resolved);
+    if (plan_.shows(path)) plan_.hidden.insert(path);
+  }
+
+  void make_read_only(const std::string& given) {
+    const auto resolved = resolve_path(absolute(given));
+    if (!resolved) return;
+    pin_way_to(*resolved);
+    if (plan_.lets_change(resolved->path)) plan_.mounts[resolved->path] = {Access::read, Origin::guard};
+  }
+
+  void scan_and_guard_hooks() {
+    for (const auto& [path, mount] : plan_.mounts) {
+      if (mount.access == Access::write || mount.access == Access::overlay)
+        plan_.before[path] = scan_tree(path);
+    }
+    for (const auto& [top, tree] : plan_.before) {
+      for (const auto& hooks : hook_folders(top, tree)) {
+        if (!plan_.mounts.contains(hooks)) make_read_only(hooks);
+      }
+    }
+  }
+
+  // A read-only mount does not stop connect(2).
+  void hide_host_sockets() {
+    const auto table = read_at(AT_FDCWD, "/proc/net/unix", kMaxSocketTableBytes);
+    if (!table) throw Failure("cannot read /proc/net/unix, to learn which sockets to hide");
+    for (const auto line : split(*table, '\n')) {
+      const auto start = line.find(" /");
+      if (start != std::string_view::npos) hide_socket(std::string(line.substr(start + 1)));
+    }
+    // The table lacks those bound by a relative path, or in another network namespace.
+    for (const auto& [top, tree] : plan_.before) {
+      for (const auto& [path, stamp] : tree.entries) {
+        if (S_ISSOCK(stamp.mode)) hide_socket(join(top, path));
+      }
+    }
+  }
+
+  FilePlan finish() {
+    std::erase_if(plan_.before, [&](const auto& tree) { return !plan_.lets_change(tree.first); });
+    return std::move(plan_);
+  }
+
+ private:
+  std::string absolute(const std::string& path) const {
+    if (path == "~" || path.starts_with("~/")) return host_.home + path.substr(1);
+    return join(host_.working_directory, path);
+  }
+
+  // Whoever wrote the workspace may have left `out` as a symlink to ~/.ssh.
+  bool leaves_workspace(const ResolvedPath& resolved) const {
+    const auto& workspace = plan_.working_directory;
+    if (is_within(plan_.home, workspace) || is_within(resolved.path, workspace)) return false;
+    return std::any_of(resolved.links.begin(), resolved.links.end(),
+                       [&](const Symlink& link) { return is_within(link.path, workspace); });
+  }
+
+  void check_grant(const std::string& flag, const ResolvedPath& resolved, Access access) const {
+    const auto mode = status_of(resolved.path).value().st_mode;
+    const auto refuse_if = [&](bool wrong, const std::string& why) {
+      if (wrong) throw Failure(flag + ": " + why);
+    };
+    refuse_if(leaves_workspace(resolved), "a symlink leads out of the working directory, to " +
+                                              resolved.path + "; name that path if you mean it");
+    refuse_if(
+        is_within(resolved.path, "/proc") || resolved.path == "/dev" || is_within(resolved.path, "/dev/pts"),
+        "the box has its own");
+    refuse_if(is_within(resolved.path, "/sys") && access != Access::read, "/sys can only be read");
+    refuse_if(S_ISSOCK(mode), "a socket of the host would be a way round the gate; see --host-port");
+    refuse_if(access == Access::overlay && !S_ISDIR(mode),
+              "an overlay needs a folder; name the one it is in");
+  }
+
+  void grant_top_folders(Access access) {
+    for (const auto& entry : entries_at(AT_FDCWD, "/").value_or(std::vector<FolderEntry>())) {
+      const auto path = "/" + entry.name;
+      if (std::find(kOwnTopFolders.begin(), kOwnTopFolders.end(), entry.name) != kOwnTopFolders.end())
+        continue;
+      if (const auto target = link_target(AT_FDCWD, path)) {
+        plan_.links.push_back({path, *target});
+      } else {
+        plan_.mounts[path] = {access, Origin::granted};
+      }
+    }
+  }
+
+  // Read-only, unless it is there already.
+  void show(const ResolvedPath& resolved, Origin origin) {
+    keep_links(resolved);
+    if (!plan_.shows(resolved.path)) plan_.mounts.emplace(resolved.path, Mount{Access::read, origin});
+  }
+
+  void keep_links(const ResolvedPath& resolved) {
+    for (const auto& link : resolved.links) {
+      const auto same = [&](const Symlink& kept) { return kept.path == link.path; };
+      if (std::none_of(plan_.links.begin(), plan_.links.end(), same)) plan_.links.push_back(link);
+    }
+  }
+
+  void pin_way_to(const ResolvedPath& resolved) {
+    const auto pin_from = [&](std::string path) {
+      for (; path != "/"; path = parent_of(path)) {
+        if (plan_.lets_change(parent_of(path))) plan_.pinned.insert(path);
+      }
+    };
+    pin_from(parent_of(resolved.path));
+    for (const auto& link : resolved.links) pin_from(link.path);
+  }
+
+  void hide_socket(const std::string& path) {
+    const auto resolved = resolve_path(path);
+    const auto status = resolved && plan_.shows(resolved->path) ? status_of(resolved->path) : std::nullopt;
+    if (status && S_ISSOCK(status->st_mode)) plan_.hidden.insert(resolved->path);
+  }
+
+  const Host& host_;
+  FilePlan plan_;
+};
+
+}  // namespace
+
+const std::pair<const std::string, Mount>* FilePlan::mount_of(const std::string& path) const {
+  for (auto at = path; at.size() > 1; at = parent_of(at)) {
+    if (hidden.contains(at)) return nullptr;
+    if (const auto found = mounts.find(at); found != mounts.end()) return &*found;
+  }
+  return nullptr;
+}
+
+bool FilePlan::shows(const std::string& path) const {
+  const auto* mount = mount_of(path);
+  return mount != nullptr && mount->second.access != Access::scratch;
+}
+
+bool FilePlan::lets_change(const std::string& path) const {
+  return shows(path) && mount_of(path)->second.access != Access::read;
+}
+
+bool FilePlan::is_inside_written_folder(const std::string& path) const {
+  return std::any_of(before.begin(), before.end(), [&](const auto& outer) {
+    return outer.first != path && is_within(path, outer.first) &&
+           mounts.at(outer.first).access == Access::write;
+  });
+}
+
+FilePlan plan_files(const Host& host, const policy::FileSettings& grants,
+                    const std::vector<policy::NamedFile>& guarded) {
+  Planner planner(host);
+  for (const auto& path : grants.read) planner.grant(path, Access::read);
+  for (const auto& path : grants.write) planner.grant(path, Access::write);
+  for (const auto& path : grants.overlay) planner.grant(path, Access::overlay);
+  planner.add_scratch_folders();
+  planner.show_working_directory();
+  planner.show_system_and_toolchains();
+
+  planner.scan_and_guard_hooks();
+  for (const auto& file : guarded) {
+    if (file.secret) {
+      planner.hide(file.path);
+    } else {
+      planner.make_read_only(file.path);
+    }
+  }
+  for (const auto& path : grants.hide) planner.hide(path);
+  if (host.landlock_abi < kLandlockAbiWithUnixSockets) planner.hide_host_sockets();
+  return planner.finish();
+}
+
+}  // namespace weir::launcher

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "launcher/files/path.hpp"
+#include "launcher/files/tree.hpp"
+#include "launcher/host.hpp"
+#include "policy/settings.hpp"
+
+// Decides what the box sees. Every path is resolved here, once; root.hpp then only carries it out.
+namespace weir::launcher {
+
+enum class Access {
+  scratch,  // empty, writable and gone at the end
+  read,
+  write,
+  overlay,
+};
+
+// Why a path is in the box.
+enum class Origin { system, toolchain, working_directory, granted, guard };
+
+struct Mount {
+  Access access = Access::read;
+  Origin origin = Origin::system;
+};
+
+struct FilePlan {
+  std::string home;
+  std::string working_directory;
+  // A path is the same in the box as outside. A parent sorts before its children.
+  std::map<std::string, Mount> mounts;
+  std::vector<Symlink> links;
+  // Covered by something that cannot be opened.
+  std::set<std::string> hidden;
+  // Cannot be renamed or removed, so that nothing guarded below them can be swapped.
+  std::set<std::string> pinned;
+  // What each --write and --overlay path held before the run.
+  std::map<std::string, Tree> before;
+
+  // The innermost mount that holds `path`, if any.
+  const std::pair<const std::string, Mount>* mount_of(const std::string& path) const;
+  // Whether the box sees the host's `path`.
+  bool shows(const std::string& path) const;
+  bool lets_change(const std::string& path) const;
+  // Whether a --write of a folder further up covers `path` too.
+  bool is_inside_written_folder(const std::string& path) const;
+};
+
+// `guarded` are weir's own files: none can be changed, and a secret one cannot be read.
+// Throws a Failure for a grant that cannot be given.
+FilePlan plan_files(const Host& host, const policy::FileSettings& grants,
+                    const std::vector<policy::NamedFile>& guarded);
+
+}  // namespace weir::launcher

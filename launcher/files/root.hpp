@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "base/fd.hpp"
+#include "launcher/files/plan.hpp"
+#include "launcher/files/system_paths.hpp"
+
+namespace weir::launcher {
+
+// Builds the box's file system, in a mount namespace of the caller's own. It is one tmpfs with
+// mounts on it; only in that tmpfs is anything ever created. Each step throws a Failure.
+class Root {
+ public:
+  // `stages` gives, for each overlay, the folder that keeps its changes.
+  Root(const FilePlan& plan, const std::map<std::string, std::string>& stages, bool read_only_proc);
+
+  void place(const PlacedFile& file);
+
+  // Makes it the caller's root, and lets go of the host's. `scratch_bytes` is the room that all
+  // scratch folders share.
+  void enter(std::uint64_t scratch_bytes);
+
+  int fd() const { return root_.get(); }
+
+ private:
+  Fd find(const std::string& path) const;
+  Fd make_folders(const std::string& path) const;
+  Fd make_mount_point(const std::string& path, bool folder) const;
+  bool is_ours(const Fd& folder) const;
+  std::string make_spare(bool folder);
+  Fd mask_for(const Fd& place) const;
+
+  void mount_devices();
+  void mount_proc(bool read_only);
+  void mount(const std::string& path, const Fd& tree);
+  void link(const Symlink& symlink);
+  void hide(const std::string& path);
+  void pin(const std::string& path);
+
+  const FilePlan& plan_;
+  Fd root_;
+  Fd backstage_;
+  dev_t device_ = 0;
+  int spares_ = 0;
+};
+
+}  // namespace weir::launcher

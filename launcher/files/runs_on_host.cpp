@@ -1,0 +1,63 @@
+#include "launcher/files/runs_on_host.hpp"
+
+#include <fnmatch.h>
+
+#include <array>
+#include <string>
+
+#include "base/text.hpp"
+
+namespace weir::launcher {
+namespace {
+
+struct Kind {
+  std::string_view name;
+  // Separated by spaces. Each is matched against the end of a path, and "*" crosses slashes.
+  // A folder is listed by itself as well, because it may have become a symlink.
+  std::string_view patterns;
+};
+
+constexpr std::array<Kind, 8> kKinds = {{
+    {"git hook",
+     "*.git/hooks *.git/hooks/* .git/*/hooks/* .husky .husky/* .githooks .githooks/* "
+     ".pre-commit-config.yaml lefthook.yml .lefthook.yml"},
+    {"git configuration",
+     ".git *.git/config .git/*/config .git/*config.worktree .git/*commondir "
+     ".git/info/attributes .gitconfig .config/git/* .gitmodules .gitattributes"},
+    {"shell settings",
+     ".bashrc .bash_profile .bash_login .bash_logout .bash_aliases .profile .zshrc .zshenv "
+     ".zprofile .zlogin .config/fish/* .envrc mise.toml .mise.toml .tmux.conf bin/activate"},
+    {"editor settings",
+     ".vscode .vscode/* *.code-workspace .idea .idea/* .zed/* .devcontainer/* "
+     ".devcontainer.json .vimrc .exrc .nvim.lua .vim/* .config/nvim/* .emacs .emacs.d/* "
+     ".dir-locals.el .gdbinit .lldbinit"},
+    {"agent settings",
+     ".claude .claude/* .claude.json CLAUDE.md CLAUDE.local.md AGENTS.md GEMINI.md .mcp.json "
+     ".cursor .cursor/* .cursorrules .codex .codex/* .gemini .gemini/* .windsurf/* "
+     ".aider.conf.yml .github/copilot-instructions.md"},
+    {"package manager settings",
+     ".npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs .cargo/config .cargo/config.toml pip.conf"},
+    {"login settings",
+     ".ssh .ssh/* .config/autostart/* .config/systemd/* .config/environment.d/* .xprofile "
+     ".local/bin/*"},
+    {"CI workflow", ".github/workflows/* .gitlab-ci.yml"},
+}};
+
+}  // namespace
+
+std::optional<std::string_view> runs_on_host(const FileChange& change) {
+  if (change.kind == FileChange::Kind::deleted) return {};
+  if (S_ISREG(change.mode) && (change.mode & (S_ISUID | S_ISGID)) != 0) return "set-id program";
+  if (change.path.ends_with(".sample")) return {};  // `git init` writes these, and git never runs them
+  for (const auto& kind : kKinds) {
+    for (const auto pattern : split(kind.patterns, ' ')) {
+      const auto after_star = pattern.substr(pattern.starts_with('*') ? 1 : 0);
+      // fnmatch() is slow, and an install changes tens of thousands of files.
+      if (change.path.find(after_star.substr(0, after_star.find('*'))) == std::string::npos) continue;
+      if (::fnmatch(("*/" + std::string(pattern)).c_str(), change.path.c_str(), 0) == 0) return kind.name;
+    }
+  }
+  return {};
+}
+
+}  // namespace weir::launcher

@@ -1,0 +1,61 @@
+#include "launcher/files/system_paths.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "launcher/kernel.hpp"
+
+namespace weir::launcher {
+namespace {
+
+// /usr comes first: the others are often symlinks into it.
+constexpr std::array kProgramsAndLibraries = {"/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
+                                              "/nix/store", "/gnu/store",
+                                              // Runtimes size their thread pools by this.
+                                              "/sys/devices/system/cpu"};
+
+// Below /etc. Nothing here may hold a credential; one that ends in "*" stands for any ending.
+constexpr std::array<std::string_view, 38> kEtc = {
+    "alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "localtime", "timezone", "locale.alias",
+    "os-release", "debian_version", "lsb-release", "protocols", "services", "mime.types", "gai.conf",
+    "terminfo", "inputrc", "bash.bashrc", "fonts", "ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf",
+    "pki/tls/certs", "pki/tls/openssl.cnf", "pki/ca-trust", "ca-certificates/extracted", "crypto-policies",
+    // ssh refuses the files of ssh_config.d, whose owner has no name in the box.
+    "ssh/ssh_config", "ssh/ssh_known_hosts", "apt/trusted.gpg.d", "apt/keyrings", "maven/m2.conf",
+    "maven/logging", "java*", "python*", "perl", "php", "R", "fpc*"};
+
+bool matches(std::string_view name, std::string_view pattern) {
+  if (pattern.ends_with('*')) return name.starts_with(pattern.substr(0, pattern.size() - 1));
+  return name == pattern.substr(0, pattern.find('/'));
+}
+
+}  // namespace
+
+std::vector<std::string> system_paths() {
+  std::vector<std::string> paths(kProgramsAndLibraries.begin(), kProgramsAndLibraries.end());
+  for (const auto& entry : entries_at(AT_FDCWD, "/etc").value_or(std::vector<FolderEntry>())) {
+    for (const auto pattern : kEtc) {
+      if (!matches(entry.name, pattern)) continue;
+      paths.push_back("/etc/" + (pattern.ends_with('*') ? entry.name : std::string(pattern)));
+    }
+  }
+  return paths;
+}
+
+std::vector<PlacedFile> generated_system_files(const Host& host) {
+  return {
+      {"/etc/resolv.conf", "nameserver 127.0.0.1\noptions edns0\n"},
+      {"/etc/hosts",
+       fmt::format("127.0.0.1 localhost\n127.0.1.1 {}\n::1 localhost ip6-localhost\n", kBoxHostname)},
+      {"/etc/hostname", fmt::format("{}\n", kBoxHostname)},
+      {"/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"},
+      {"/etc/passwd", fmt::format("{}:x:{}:{}::{}:/bin/sh\nnobody:x:65534:65534::/nonexistent:/bin/false\n",
+                                  host.user, host.uid, host.gid, host.home)},
+      {"/etc/group", fmt::format("{}:x:{}:\nnogroup:x:65534:\n", host.user, host.gid)},
+  };
+}
+
+}  // namespace weir::launcher

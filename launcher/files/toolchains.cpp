@@ -1,0 +1,120 @@
+#include "launcher/files/toolchains.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "base/text.hpp"
+#include "launcher/files/path.hpp"
+#include "launcher/kernel.hpp"
+
+namespace weir::launcher {
+namespace {
+
+constexpr std::size_t kMaxProgramsInFolder = 4096;
+
+// One of these beside a bin folder shows that the whole prefix is an installed toolchain.
+constexpr std::array kPrefixMarks = {"pyvenv.cfg",     "conda-meta",    "libexec/pyenv", "libexec/rbenv",
+                                     "libexec/nodenv", "libexec/goenv", "Cellar",        "include/node",
+                                     "lib/modules",    "pkg/tool",      "bin/m2.conf",   "lib/rustlib",
+                                     "nvvm",           "lib/ruby"};
+
+// Of any other prefix, such as ~/.cargo, ~/.local or a project, only these parts are shown.
+constexpr std::array kPrefixParts = {
+    "lib",   "lib64",      "libexec",          "include",        "installs",       "plugins",
+    "tools", "pipx/venvs", "share/pipx/venvs", "share/uv/tools", "share/uv/python"};
+
+constexpr std::array kCredentialFiles = {".condarc",  "condarc",     "condarc.d",       "etc/npmrc",
+                                         ".npmrc",    "pip.conf",    ".netrc",          "conf/settings.xml",
+                                         "etc/gemrc", "credentials", "credentials.toml"};
+
+class Search {
+ public:
+  explicit Search(const Host& host) : host_(host) {}
+
+  void add_path_folder(const std::string& folder) {
+    const auto resolved = resolve_path(folder);
+    if (!resolved || is_system(resolved->path)) {
+      paths_.insert(folder);
+    } else if (add_program_folder(folder)) {
+      follow_program_links(folder);
+    }
+  }
+
+  Toolchains finish() {
+    Toolchains found{{paths_.begin(), paths_.end()}, std::move(credentials_)};
+    found.paths.insert(found.paths.end(), linked_.begin(), linked_.end());
+    return found;
+  }
+
+ private:
+  static bool is_system(const std::string& path) {
+    return is_within(path, "/usr") || is_within(path, "/nix/store");
+  }
+
+  bool add_program_folder(const std::string& folder) {
+    if (is_within(host_.home, folder) || !paths_.insert(folder).second) return false;
+    const auto name = name_of(folder);
+    if (name == "bin" || name == "sbin" || name == "shims" || name == "condabin")
+      add_prefix(parent_of(folder));
+    if (status_of(join(folder, "rustup"))) {
+      const auto chosen = host_.variable("RUSTUP_HOME");
+      paths_.insert(chosen.starts_with('/') ? chosen : join(host_.home, ".rustup"));
+    }
+    return true;
+  }
+
+  void add_prefix(const std::string& prefix) {
+    if (is_within(host_.home, prefix) || !prefixes_.insert(prefix).second) return;
+    const auto folder = open_at(AT_FDCWD, prefix, O_PATH | O_DIRECTORY);
+    const auto has = [&](const char* part) { return status_at(folder.get(), part).has_value(); };
+    if (name_of(prefix) == ".local" || std::none_of(kPrefixMarks.begin(), kPrefixMarks.end(), has)) {
+      for (const auto* part : kPrefixParts) {
+        if (has(part)) paths_.insert(join(prefix, part));
+      }
+      return;
+    }
+    paths_.insert(prefix);
+    for (const auto* file : kCredentialFiles) {
+      if (has(file)) credentials_.push_back(join(prefix, file));
+    }
+  }
+
+  // ~/.local/bin and a virtual environment hold symlinks to programs that are installed elsewhere.
+  // Only a program is shown for such a link, so one that was planted cannot bring in a key.
+  void follow_program_links(const std::string& folder) {
+    const auto entries = entries_at(AT_FDCWD, folder, kMaxProgramsInFolder);
+    for (const auto& entry : entries.value_or(std::vector<FolderEntry>())) {
+      const auto target =
+          entry.type == DT_LNK ? link_target(AT_FDCWD, join(folder, entry.name)) : std::nullopt;
+      if (!target || target->find('/') == std::string::npos) continue;
+      const auto program = resolve_path(join(folder, *target));
+      const auto status = program ? status_of(program->path) : std::nullopt;
+      if (!status || !S_ISREG(status->st_mode) || (status->st_mode & S_IXUSR) == 0) continue;
+      linked_.push_back(join(folder, *target));
+      const auto holder = parent_of(program->path);
+      if (!is_system(holder) && name_of(holder) == "bin") add_prefix(parent_of(holder));
+    }
+  }
+
+  const Host& host_;
+  std::set<std::string> paths_, prefixes_;
+  std::vector<std::string> linked_, credentials_;
+};
+
+}  // namespace
+
+Toolchains find_toolchains(const Host& host) {
+  Search search(host);
+  const auto path = host.variable("PATH");
+  for (auto folder : split(path, ':')) {
+    while (folder.ends_with('/')) folder.remove_suffix(1);
+    if (folder.starts_with('/')) search.add_path_folder(std::string(folder));
+  }
+  return search.finish();
+}
+
+}  // namespace weir::launcher

@@ -1,0 +1,81 @@
+#include "launcher/files/tree.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <array>
+
+#include "launcher/files/path.hpp"
+#include "launcher/kernel.hpp"
+
+namespace weir::launcher {
+namespace {
+
+constexpr std::uint64_t kBlockBytes = 512;
+
+void add(Tree& tree, int parent, const std::string& name, const std::string& path, std::size_t depth) {
+  const auto status = status_at(parent, name);
+  if (!status) {
+    if (errno != ENOENT) tree.unseen.push_back(path);
+    return;
+  }
+  tree.entries.emplace(path, Stamp::of(*status));
+  const auto sharers = S_ISDIR(status->st_mode) ? 1 : std::max<std::uint64_t>(status->st_nlink, 1);
+  tree.disk_bytes += static_cast<std::uint64_t>(status->st_blocks) * kBlockBytes / sharers;
+  if (!S_ISDIR(status->st_mode)) return;
+
+  const auto folder = open_at(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW);
+  const bool within_limits = depth < kMaxTreeDepth && tree.entries.size() < kMaxTreeEntries;
+  const auto entries = folder && within_limits ? entries_at(folder.get(), "", kMaxTreeEntries) : std::nullopt;
+  if (!entries) return tree.unseen.push_back(path);
+  for (const auto& entry : *entries) add(tree, folder.get(), entry.name, join(path, entry.name), depth + 1);
+}
+
+bool was_seen(const Tree& tree, const std::string& path) {
+  return std::none_of(tree.unseen.begin(), tree.unseen.end(),
+                      [&](const std::string& folder) { return is_within(path, folder); });
+}
+
+}  // namespace
+
+Stamp Stamp::of(const struct stat& status) {
+  if (S_ISDIR(status.st_mode)) return {status.st_mode, status.st_ino};
+  return {status.st_mode, status.st_ino, static_cast<std::uint64_t>(status.st_size),
+          static_cast<std::uint64_t>(status.st_ctim.tv_sec) * 1'000'000'000 +
+              static_cast<std::uint64_t>(status.st_ctim.tv_nsec)};
+}
+
+Tree scan_tree(const std::string& top) {
+  Tree tree;
+  add(tree, AT_FDCWD, top, "", 0);
+  return tree;
+}
+
+std::string_view to_string(FileChange::Kind kind) {
+  constexpr std::array<std::string_view, 3> kNames = {"created", "modified", "deleted"};
+  return kNames.at(static_cast<std::size_t>(kind));
+}
+
+std::vector<FileChange> changes_between(const Tree& before, const Tree& after, const std::string& top) {
+  using enum FileChange::Kind;
+  std::vector<FileChange> changes;
+  for (const auto& [path, stamp] : after.entries) {
+    if (S_ISDIR(stamp.mode)) continue;
+    const auto old = before.entries.find(path);
+    if (old == before.entries.end()) {
+      if (was_seen(before, path)) changes.push_back({join(top, path), created, stamp.mode});
+    } else if (old->second != stamp) {
+      changes.push_back({join(top, path), modified, stamp.mode});
+    }
+  }
+  for (const auto& [path, stamp] : before.entries) {
+    if (S_ISDIR(stamp.mode)) continue;
+    const auto now = after.entries.find(path);
+    if (now == after.entries.end() ? was_seen(after, path) : S_ISDIR(now->second.mode)) {
+      changes.push_back({join(top, path), deleted, stamp.mode});
+    }
+  }
+  return changes;
+}
+
+}  // namespace weir::launcher

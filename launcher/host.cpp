@@ -1,0 +1,44 @@
+#include "launcher/host.hpp"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+
+#include "base/result.hpp"
+#include "launcher/files/path.hpp"
+#include "launcher/process/landlock.hpp"
+
+namespace weir::launcher {
+
+Host Host::current() {
+  Host host{.uid = ::geteuid(), .gid = ::getegid(), .landlock_abi = usable_landlock_abi()};
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const auto equals = text.find('=');
+    if (equals != std::string_view::npos)
+      host.environment.emplace(text.substr(0, equals), text.substr(equals + 1));
+  }
+
+  const passwd* account = ::getpwuid(host.uid);
+  host.user = account != nullptr ? account->pw_name : "user";
+  host.home = host.variable("HOME");
+  if (!host.home.starts_with('/') && account != nullptr) host.home = account->pw_dir;
+  while (host.home.ends_with('/')) host.home.pop_back();
+  if (!host.home.starts_with('/')) host.home = join("/home", host.user);
+
+  std::array<char, PATH_MAX> folder;
+  if (::getcwd(folder.data(), folder.size()) == nullptr) {
+    throw Failure(errno_error("cannot tell the working directory").message);
+  }
+  host.working_directory = folder.data();
+  return host;
+}
+
+std::string Host::variable(std::string_view name) const {
+  const auto found = environment.find(name);
+  return found == environment.end() ? std::string() : found->second;
+}
+
+}  // namespace weir::launcher

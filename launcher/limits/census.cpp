@@ -1,0 +1,100 @@
+#include "launcher/limits/census.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.hpp"
+#include "launcher/kernel.hpp"
+
+namespace weir::launcher {
+namespace {
+
+constexpr int kInit = 1;
+// Fields of /proc/PID/stat, numbered as in proc(5).
+enum Field : std::size_t {
+  kUser = 14,
+  kSystem,
+  kChildrenUser,
+  kChildrenSystem,
+  kThreads = 20,
+  kResidentPages = 24
+};
+
+}  // namespace
+
+std::vector<int> process_ids(int proc) {
+  std::vector<int> ids;
+  for (const auto& entry : entries_at(proc, "").value_or(std::vector<FolderEntry>())) {
+    if (const auto id = parse_decimal(entry.name)) ids.push_back(static_cast<int>(*id));
+  }
+  std::sort(ids.rbegin(), ids.rend());
+  return ids;
+}
+
+bool has_filled_descriptors(int proc, const std::string& process, std::uint64_t limit) {
+  // The lowest free one is always given out, but a shell moves its script to the very top.
+  for (const auto from_top : {1U, 2U}) {
+    if (!status_at(proc, fmt::format("{}/fd/{}", process, limit - from_top))) return false;
+  }
+  const auto open = entries_at(proc, process + "/fd");
+  return open && open->size() >= limit / 2;
+}
+
+std::map<dev_t, std::uint64_t> nameless_bytes(int proc) {
+  std::map<dev_t, std::uint64_t> bytes;
+  std::set<std::pair<dev_t, ino_t>> counted;
+  for (const int id : process_ids(proc)) {
+    const auto folder = open_at(proc, fmt::format("{}/fd", id), O_PATH | O_DIRECTORY);
+    for (const auto& entry : entries_at(folder.get(), "").value_or(std::vector<FolderEntry>())) {
+      struct stat file{};
+      if (::fstatat(folder.get(), entry.name.c_str(), &file, 0) != 0) continue;
+      if (S_ISREG(file.st_mode) && file.st_nlink == 0 && counted.emplace(file.st_dev, file.st_ino).second) {
+        bytes[file.st_dev] += static_cast<std::uint64_t>(file.st_blocks) * S_BLKSIZE;
+      }
+    }
+  }
+  return bytes;
+}
+
+void Census::take(int proc) {
+  std::map<int, std::uint64_t> ticks;
+  std::uint64_t with_children = 0;
+  tasks_ = resident_bytes_ = 0;
+  for (const int id : process_ids(proc)) {
+    const auto status = read_process_status(proc, std::to_string(id));
+    if (status.size() <= kResidentPages) continue;
+    with_children += status[kChildrenUser] + status[kChildrenSystem];
+    if (id == kInit) continue;
+    const auto own = ticks[id] = status[kUser] + status[kSystem];
+    with_children += own;
+    ticks_seen_ += own - std::min(own, last_ticks_[id]);
+    tasks_ += status[kThreads];
+    resident_bytes_ += status[kResidentPages] * static_cast<std::uint64_t>(::getpagesize());
+  }
+  last_ticks_ = std::move(ticks);
+  ticks_with_children_ = with_children;
+}
+
+Duration Census::cpu_time() const {
+  return Duration(std::max(ticks_with_children_, ticks_seen_) * 1000 /
+                  static_cast<std::uint64_t>(::sysconf(_SC_CLK_TCK)));
+}
+
+std::uint64_t Census::exact_memory(int proc, std::uint64_t in_files) {
+  std::uint64_t own_kib = 0, shared_kib = 0;
+  for (const int id : process_ids(proc)) {
+    if (id == kInit) continue;
+    auto text = read_at(proc, fmt::format("{}/smaps_rollup", id)).value_or("");
+    const bool exact = !text.empty();
+    if (!exact) text = read_at(proc, fmt::format("{}/status", id)).value_or("");
+    own_kib += number_after(text, exact ? "Pss_Anon:" : "RssAnon:").value_or(0);
+    own_kib += number_after(text, exact ? "SwapPss:" : "VmSwap:").value_or(0);
+    shared_kib += number_after(text, exact ? "Pss_Shmem:" : "RssShmem:").value_or(0);
+  }
+  return own_kib * 1024 + std::max(shared_kib * 1024, in_files);
+}
+
+}  // namespace weir::launcher

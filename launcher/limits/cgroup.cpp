@@ -1,0 +1,218 @@
+#include "launcher/limits/cgroup.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+
+#include <algorithm>
+#include <cmath>
+#include <ctime>
+
+#include "base/text.hpp"
+#include "launcher/kernel.hpp"
+#include "launcher/limits/systemd_scope.hpp"
+
+namespace weir::launcher {
+namespace {
+
+constexpr std::array<std::string_view, 4> kNames = {"memory", "pids", "cpu", "cpuacct"};
+constexpr std::string_view kPrefix = "weir-";
+constexpr long kCpuPeriodMicroseconds = 100'000;
+constexpr std::uint64_t kMostProcesses = 4 << 20;  // the kernel's PID_MAX_LIMIT
+constexpr std::time_t kAbandonedAfterSeconds = 60;
+
+std::size_t index_of(Controller controller) {
+  return static_cast<std::size_t>(controller);
+}
+
+bool lists(std::string_view list, char separator, std::string_view word) {
+  const auto words = split(trim(list), separator);
+  return std::find(words.begin(), words.end(), word) != words.end();
+}
+
+// weir's own cgroup in the hierarchy that has this controller; for v2, the name is empty.
+Fd open_own(std::string_view membership, std::string_view controller) {
+  for (const auto line : split(membership, '\n')) {
+    const auto first = line.find(':');
+    const auto second = line.find(':', first + 1);
+    if (second == std::string_view::npos ||
+        !lists(line.substr(first + 1, second - first - 1), ',', controller)) {
+      continue;
+    }
+    const bool hybrid = controller.empty() && !status_of("/sys/fs/cgroup/cgroup.controllers");
+    const auto path =
+        fmt::format("/sys/fs/cgroup/{}{}", hybrid ? "unified" : controller, line.substr(second + 1));
+    auto folder = open_at(AT_FDCWD, path, O_PATH | O_DIRECTORY);
+    if (status_at(folder.get(), "cgroup.procs")) return folder;
+  }
+  return {};
+}
+
+// A weir that was killed could not remove its own. A live one holds a lock on it.
+void remove_abandoned(const Fd& parent) {
+  for (const auto& entry : entries_at(parent.get(), "").value_or(std::vector<FolderEntry>())) {
+    const auto status = entry.name.starts_with(kPrefix) ? status_at(parent.get(), entry.name) : std::nullopt;
+    if (!status || std::time(nullptr) - status->st_ctime < kAbandonedAfterSeconds) continue;
+    const auto folder = open_at(parent.get(), entry.name, O_RDONLY | O_DIRECTORY);
+    if (::flock(folder.get(), LOCK_EX | LOCK_NB) == 0)
+      ::unlinkat(parent.get(), entry.name.c_str(), AT_REMOVEDIR);
+  }
+}
+
+}  // namespace
+
+bool Cgroup::Folder::make(Fd in, const std::string& named) {
+  if (!in || ::mkdirat(in.get(), named.c_str(), 0755) != 0) return false;
+  parent = std::move(in);
+  name = named;
+  self = must_open(open_at(parent.get(), name, O_RDONLY | O_DIRECTORY), "cannot open the box's cgroup");
+  ::flock(self.get(), LOCK_EX | LOCK_NB);
+  return true;
+}
+
+Cgroup::Folder::~Folder() {
+  if (!parent) return;
+  ::unlinkat(parent.get(), name.c_str(), AT_REMOVEDIR);
+  remove_abandoned(parent);
+}
+
+Cgroup::Leaf::~Leaf() {
+  if (!parent) return;
+  std::replace(controllers.begin(), controllers.end(), '+', '-');
+  write_at(parent.get(), "cgroup.subtree_control", controllers);
+  write_at(parent.get(), "cgroup.procs", "0");
+}
+
+Cgroup::Cgroup(const std::string& run_id, const Wanted& wanted)
+    : membership_(read_at(AT_FDCWD, "/proc/self/cgroup").value_or("")) {
+  const auto name = std::string(kPrefix) + run_id;
+  std::vector<Controller> controllers = {Controller::memory, Controller::pids};
+  if (wanted.cpus) controllers.push_back(Controller::cpu);
+
+  const bool only_v2 = status_of("/sys/fs/cgroup/cgroup.controllers").has_value();
+  if (only_v2 && !use_v2(name, controllers) && wanted.worth_asking_systemd && enter_systemd_scope(name)) {
+    membership_ = read_at(AT_FDCWD, "/proc/self/cgroup").value_or("");
+    use_v2(name, controllers);
+  }
+  // Every cgroup of v2 counts CPU time, with no controller.
+  if (wanted.cpu_time && (unified_.self || unified_.make(open_own(membership_, ""), name))) {
+    folder_of_.at(index_of(Controller::cpu_time)) = &unified_;
+  } else if (wanted.cpu_time) {
+    controllers.push_back(Controller::cpu_time);
+  }
+  for (const auto controller : controllers) {
+    if (version(controller) == 0) use_v1(name, controller);
+  }
+  set_limits(wanted);
+}
+
+bool Cgroup::use_v2(const std::string& name, const std::vector<Controller>& controllers) {
+  auto own = open_own(membership_, "");
+  const auto text_of = [&](const char* file) { return read_at(own.get(), file).value_or(""); };
+  if (trim(text_of("cgroup.procs")) == std::to_string(::getpid())) {
+    const auto available = text_of("cgroup.controllers");
+    for (const auto controller : controllers) {
+      const auto wanted = kNames.at(index_of(controller));
+      if (lists(available, ' ', wanted)) leaf_.controllers += fmt::format("+{} ", wanted);
+    }
+    if (!leaf_.controllers.empty() && !leaf_.parent &&
+        leaf_.make(open_own(membership_, ""), name + "-gate") &&
+        write_at(leaf_.self.get(), "cgroup.procs", "0")) {
+      write_at(own.get(), "cgroup.subtree_control", leaf_.controllers);
+    }
+  }
+  const auto enabled = text_of("cgroup.subtree_control");
+  if (trim(enabled).empty() || !unified_.make(std::move(own), name)) return false;
+  for (const auto controller : controllers) {
+    if (lists(enabled, ' ', kNames.at(index_of(controller)))) folder_of_.at(index_of(controller)) = &unified_;
+  }
+  return true;
+}
+
+void Cgroup::use_v1(const std::string& name, Controller controller) {
+  auto& folder = legacy_.at(index_of(controller));
+  auto own = open_own(membership_, kNames.at(index_of(controller)));
+  // cpu and cpuacct usually share a hierarchy.
+  if (controller == Controller::cpu_time && own && status_at(own.get(), name)) {
+    folder_of_.at(index_of(controller)) = folder_of_.at(index_of(Controller::cpu));
+  } else if (folder.make(std::move(own), name)) {
+    folder.tasks = must_open(open_at(folder.self.get(), "tasks", O_WRONLY), "cannot open the box's cgroup");
+    folder_of_.at(index_of(controller)) = &folder;
+  }
+}
+
+void Cgroup::set_limits(const Wanted& wanted) const {
+  const auto set = [&](Controller controller, int in_version, const char* file, const std::string& value) {
+    if (version(controller) != in_version ||
+        write_at(folder_of_.at(index_of(controller))->self.get(), file, value)) {
+      return;
+    }
+    // A kernel that does not count swap lacks those files.
+    if (errno == ENOENT && std::string_view(file).find("sw") != std::string_view::npos) return;
+    must(-1, fmt::format("cannot set {} of the box's cgroup to {}", file, value));
+  };
+  const auto memory = std::to_string(wanted.memory);
+  set(Controller::memory, 2, "memory.max", memory);
+  set(Controller::memory, 2, "memory.swap.max", "0");
+  set(Controller::memory, 1, "memory.limit_in_bytes", memory);
+  set(Controller::memory, 1, "memory.memsw.limit_in_bytes", memory);
+  set(Controller::memory, 1, "memory.swappiness", "0");
+  for (const int either : {1, 2}) {
+    set(Controller::pids, either, "pids.max", std::to_string(std::min(wanted.processes, kMostProcesses)));
+  }
+  const auto quota = std::lround(wanted.cpus.value_or(0) * kCpuPeriodMicroseconds);
+  set(Controller::cpu, 2, "cpu.max", fmt::format("{} {}", quota, kCpuPeriodMicroseconds));
+  set(Controller::cpu, 1, "cpu.cfs_period_us", std::to_string(kCpuPeriodMicroseconds));
+  set(Controller::cpu, 1, "cpu.cfs_quota_us", std::to_string(quota));
+}
+
+int Cgroup::version(Controller controller) const {
+  const auto* folder = folder_of_.at(index_of(controller));
+  if (folder == nullptr) return 0;
+  return folder == &unified_ ? 2 : 1;
+}
+
+void Cgroup::add_to(Restraints& restraints) const {
+  restraints.cgroup = unified_.self.get();
+  for (const auto& folder : legacy_) {
+    if (folder.tasks) restraints.task_files.push_back(folder.tasks.get());
+  }
+}
+
+std::optional<std::uint64_t> Cgroup::read(Controller controller, const char* v1_file, const char* v2_file,
+                                          std::string_view key) const {
+  if (version(controller) == 0) return {};
+  const auto* folder = folder_of_.at(index_of(controller));
+  return number_after(read_at(folder->self.get(), version(controller) == 1 ? v1_file : v2_file).value_or(""),
+                      key);
+}
+
+bool Cgroup::ran_out_of_memory() const {
+  return read(Controller::memory, "memory.oom_control", "memory.events", "oom_kill ") > 0U;
+}
+
+bool Cgroup::refused_a_process() const {
+  return read(Controller::pids, "pids.events", "pids.events", "max ") > 0U;
+}
+
+bool Cgroup::was_throttled() const {
+  return read(Controller::cpu, "cpu.stat", "cpu.stat", "nr_throttled ") > 0U;
+}
+
+std::optional<std::uint64_t> Cgroup::peak_memory() const {
+  return read(Controller::memory, "memory.max_usage_in_bytes", "memory.peak", "");
+}
+
+std::optional<std::uint64_t> Cgroup::peak_processes() const {
+  return read(Controller::pids, "pids.peak", "pids.peak", "");
+}
+
+std::optional<Duration> Cgroup::cpu_time() const {
+  const bool in_nanoseconds = version(Controller::cpu_time) == 1;
+  const auto used =
+      read(Controller::cpu_time, "cpuacct.usage", "cpu.stat", in_nanoseconds ? "" : "usage_usec ");
+  if (!used) return {};
+  return Duration(*used / (in_nanoseconds ? 1'000'000 : 1000));
+}
+
+}  // namespace weir::launcher

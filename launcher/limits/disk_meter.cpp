@@ -1,0 +1,51 @@
+#include "launcher/limits/disk_meter.hpp"
+
+#include <sys/statfs.h>
+
+#include <algorithm>
+
+#include "launcher/kernel.hpp"
+#include "launcher/limits/census.hpp"
+
+namespace weir::launcher {
+namespace {
+
+std::uint64_t free_bytes(const std::string& path) {
+  struct statfs usage{};
+  ::statfs(path.c_str(), &usage);
+  return usage.f_bfree * static_cast<std::uint64_t>(usage.f_bsize);
+}
+
+std::uint64_t excess(std::uint64_t value, std::uint64_t over) {
+  return value - std::min(value, over);
+}
+
+}  // namespace
+
+DiskMeter::DiskMeter(const FilePlan& plan, const std::map<std::string, std::string>& stages) {
+  for (const auto& [path, tree] : plan.before) {
+    const auto stage = stages.find(path);
+    if (stage != stages.end()) {
+      folders_.push_back({stage->second + "/upper", 0, free_bytes(stage->second)});
+    } else if (!plan.is_inside_written_folder(path)) {
+      folders_.push_back({path, tree.disk_bytes, free_bytes(path)});
+    }
+  }
+}
+
+std::uint64_t DiskMeter::growth(int proc, std::uint64_t allowance, bool insist) {
+  auto at_most = growth_;
+  for (const auto& folder : folders_) at_most += excess(folder.free_at_last_walk, free_bytes(folder.path));
+  if (folders_.empty() || (at_most < allowance && !insist)) return growth_;
+
+  auto nameless = nameless_bytes(proc);
+  growth_ = 0;
+  for (auto& folder : folders_) {
+    folder.free_at_last_walk = free_bytes(folder.path);
+    growth_ += excess(scan_tree(folder.path).disk_bytes, folder.bytes_before);
+    if (const auto status = status_of(folder.path)) growth_ += std::exchange(nameless[status->st_dev], 0);
+  }
+  return growth_;
+}
+
+}  // namespace weir::launcher

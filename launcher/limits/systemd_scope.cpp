@@ -1,0 +1,41 @@
+#include "launcher/limits/systemd_scope.hpp"
+
+#include <fcntl.h>
+
+#include <thread>
+
+#include "base/program.hpp"
+#include "launcher/kernel.hpp"
+
+namespace weir::launcher {
+namespace {
+
+constexpr Duration kPatience{5000};
+constexpr Duration kPause{2};
+
+}  // namespace
+
+bool enter_systemd_scope(const std::string& name) {
+  if (!status_of("/run/systemd/system")) return false;
+  const auto unit = name + ".scope";
+  // By its full path, since a folder on PATH may be one that a box has written.
+  // clang-format off
+  const std::vector<std::string> call = {
+      "/usr/bin/busctl", ::geteuid() == 0 ? "--system" : "--user", "call",
+      "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager",
+      "StartTransientUnit", "ssa(sv)a(sa(sv))", unit, "fail",
+      "3", "PIDs", "au", "1", std::to_string(::getpid()), "Delegate", "b", "true",
+      "CollectMode", "s", "inactive-or-failed",
+      "0"};
+  // clang-format on
+  if (!run_program(call, "", kPatience)) return false;
+
+  // The call only queues the move.
+  for (const auto deadline = Clock::now() + kPatience; Clock::now() < deadline;) {
+    if (read_at(AT_FDCWD, "/proc/self/cgroup").value_or("").find(unit) != std::string::npos) return true;
+    std::this_thread::sleep_for(kPause);
+  }
+  return false;
+}
+
+}  // namespace weir::launcher

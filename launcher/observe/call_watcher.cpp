@@ -1,0 +1,152 @@
+#include "launcher/observe/call_watcher.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <linux/openat2.h>
+#include <linux/seccomp.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <span>
+
+#include "audit/json.hpp"
+#include "launcher/files/path.hpp"
+#include "launcher/limits/census.hpp"
+
+namespace weir::launcher {
+namespace {
+
+// Linux 6.6: the caller and the listener hand one CPU to each other, with no trip through the scheduler.
+constexpr unsigned long kSetListenerFlags = _IOW('!', 4, __u64);
+constexpr unsigned long kWakeOnSameCpu = 1;
+
+// As much as is mapped.
+std::string_view read_memory(const seccomp_notif& call, std::uint64_t address, std::span<char> into) {
+  const iovec local{into.data(), into.size()};
+  const iovec remote{reinterpret_cast<void*>(address), into.size()};
+  const auto count = ::process_vm_readv(static_cast<pid_t>(call.pid), &local, 1, &remote, 1, 0);
+  return {into.data(), count > 0 ? static_cast<std::size_t>(count) : 0};
+}
+
+std::string read_text(const seccomp_notif& call, std::uint64_t address) {
+  std::array<char, PATH_MAX + 1> buffer;
+  auto text = read_memory(call, address, std::span(buffer).first(256));
+  if (text.find('\0') == std::string_view::npos) text = read_memory(call, address, buffer);
+  return std::string(text.substr(0, text.find('\0')));
+}
+
+// A search of PATH tries one folder after another. When in doubt, as with a path through the box's
+// /proc/self, which means nothing here, the answer is no.
+bool is_surely_missing(int root, const std::string& path) {
+  if (open_at(root, path, O_PATH, RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS)) return false;
+  if (errno != ELOOP) return errno == ENOENT;
+  const auto folder = open_at(root, parent_of(path), O_PATH | O_DIRECTORY, RESOLVE_IN_ROOT);
+  return folder && !status_at(folder.get(), std::string(name_of(path))) && errno == ENOENT;
+}
+
+}  // namespace
+
+CallWatcher::CallWatcher(Fd listener, int root, std::optional<std::uint64_t> open_files, SocketOwners& owners,
+                         audit::Log& log)
+    : listener_(std::move(listener)),
+      host_proc_(must_open(open_at(AT_FDCWD, "/proc", O_PATH), "cannot open /proc")),
+      root_(root),
+      open_files_(open_files),
+      owners_(owners),
+      log_(log) {
+  if (!listener_) return;
+  ::ioctl(listener_.get(), kSetListenerFlags, kWakeOnSameCpu);
+  thread_ = std::thread([this] { watch(); });
+}
+
+void CallWatcher::finish() {
+  stop_.raise();
+  if (thread_.joinable()) thread_.join();
+}
+
+void CallWatcher::watch() {
+  std::array<pollfd, 2> events = {{{listener_.get(), POLLIN, 0}, {stop_.fd(), POLLIN, 0}}};
+  for (;;) {
+    if (::poll(events.data(), events.size(), -1) < 0) continue;
+    if (events[1].revents != 0 || (events[0].revents & POLLHUP) != 0) return;
+    seccomp_notif call{};
+    if ((events[0].revents & POLLIN) == 0 || ::ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_RECV, &call) != 0)
+      continue;
+
+    std::optional<Exec> exec;
+    if (call.data.nr == SYS_execve || call.data.nr == SYS_execveat) {
+      exec = read_exec(call);
+    } else if (call.data.nr == SYS_connect) {
+      note_connect(call);
+    } else if (open_files_ && !descriptors_filled_) {
+      descriptors_filled_ = has_filled_descriptors(host_proc_.get(), std::to_string(call.pid), *open_files_);
+    }
+    // Before the call goes on, so that a command is in the log ahead of its connections.
+    if (exec) record(*exec);
+    seccomp_notif_resp answer{.id = call.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+    ::ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_SEND, &answer);
+  }
+}
+
+std::optional<CallWatcher::Exec> CallWatcher::read_exec(const seccomp_notif& call) const {
+  const bool at_folder = call.data.nr == SYS_execveat;
+  const auto* arguments = call.data.args + (at_folder ? 1 : 0);
+  Exec exec{.path = read_text(call, arguments[0])};
+  if (!exec.path.starts_with('/')) {
+    const int folder = at_folder ? static_cast<int>(call.data.args[0]) : AT_FDCWD;
+    const auto link =
+        folder == AT_FDCWD ? fmt::format("{}/cwd", call.pid) : fmt::format("{}/fd/{}", call.pid, folder);
+    exec.path = join(link_target(host_proc_.get(), link).value_or(""),
+                     std::string_view(exec.path).substr(exec.path.starts_with("./") ? 2 : 0));
+  } else if (is_surely_missing(root_, exec.path)) {
+    return {};
+  }
+  exec.pid = identify_process(host_proc_.get(), std::to_string(call.pid)).value_or(Owner()).pid;
+
+  std::array<char, (kMaxExecWords + 1) * sizeof(std::uintptr_t)> buffer;
+  auto pointers = read_memory(call, arguments[1], buffer);
+  std::size_t room = kMaxExecBytes;
+  while (const auto pointer = netns::plain_at<std::uintptr_t>(pointers).value_or(0)) {
+    exec.cut = exec.words.size() == kMaxExecWords;
+    if (exec.cut) break;
+    const auto word = read_text(call, pointer);
+    exec.words.push_back(word.substr(0, room));
+    exec.cut = word.size() > room;
+    if (exec.cut) break;
+    room -= word.size();
+    pointers.remove_prefix(sizeof pointer);
+  }
+  return exec;
+}
+
+void CallWatcher::record(const Exec& exec) {
+  if (++executed_ > kMaxExecRecords) return;
+  audit::JsonMembers more;
+  more.texts("argv", exec.words);
+  log_.write({.event = audit::Event::exec,
+              .pid = exec.pid,
+              .program = name_of(exec.path),
+              .path = exec.path,
+              .detail = exec.cut ? "argv is cut short" : "",
+              .extra = more.members()});
+}
+
+void CallWatcher::note_connect(const seccomp_notif& call) {
+  SocketAddress address;
+  read_memory(call, call.data.args[1], {reinterpret_cast<char*>(&address.storage), sizeof address.storage});
+  const auto destination = Endpoint::from_socket_address(address.get());
+  if (!destination) return;
+  struct stat socket{};
+  const auto descriptor = fmt::format("{}/fd/{}", call.pid, static_cast<int>(call.data.args[0]));
+  ::fstatat(host_proc_.get(), descriptor.c_str(), &socket, 0);
+  if (auto owner = identify_process(host_proc_.get(), std::to_string(call.pid))) {
+    owners_.note_connect(socket.st_ino, *destination, std::move(*owner));
+  }
+}
+
+}  // namespace weir::launcher

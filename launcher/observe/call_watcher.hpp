@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "audit/log.hpp"
+#include "launcher/kernel.hpp"
+#include "launcher/observe/owners.hpp"
+
+struct seccomp_notif;
+
+namespace weir::launcher {
+
+// A run that executes more has the rest counted, so that a fork loop cannot fill the disk.
+constexpr std::uint64_t kMaxExecRecords = 500'000;
+constexpr std::size_t kMaxExecWords = 256;
+constexpr std::size_t kMaxExecBytes = 4096;
+
+// Hears of the box's exec and connect calls through seccomp, on a thread of its own, and lets each
+// go on. Another thread of the box can change what is read here, so it serves the log and decides nothing.
+class CallWatcher {
+ public:
+  // `root` is the box's, and must stay open.
+  CallWatcher(Fd listener, int root, std::optional<std::uint64_t> open_files, SocketOwners& owners,
+              audit::Log& log);
+  ~CallWatcher() { finish(); }
+
+  void finish();
+  std::uint64_t executed() const { return executed_; }
+  bool saw_descriptors_filled() const { return descriptors_filled_; }
+
+ private:
+  struct Exec {
+    int pid = 0;
+    std::string path;
+    std::vector<std::string> words;
+    bool cut = false;
+  };
+
+  void watch();
+  std::optional<Exec> read_exec(const seccomp_notif& call) const;
+  void record(const Exec& exec);
+  void note_connect(const seccomp_notif& call);
+
+  Fd listener_;
+  Fd host_proc_;
+  int root_;
+  std::optional<std::uint64_t> open_files_;
+  SocketOwners& owners_;
+  audit::Log& log_;
+  std::atomic<std::uint64_t> executed_ = 0;
+  std::atomic<bool> descriptors_filled_ = false;
+  Flag stop_;
+  std::thread thread_;
+};
+
+}  // namespace weir::launcher

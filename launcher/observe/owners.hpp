@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "base/ip_address.hpp"
+#include "netns-setup/netlink.hpp"
+
+namespace weir::launcher {
+
+struct Owner {
+  int pid = 0;  // as the box sees it
+  std::string program;
+};
+
+// `process` names a folder in `proc`, which may be the host's or the box's.
+std::optional<Owner> identify_process(int proc, const std::string& process);
+
+// Which process of the box a connection comes from. Any thread may ask.
+class SocketOwners {
+ public:
+  // The box's socket table, and its /proc, which must stay open.
+  void attach(Fd socket_table, int proc);
+
+  // A process is about to connect. It may be gone by the time that the gate asks.
+  void note_connect(std::uint64_t inode, const Endpoint& destination, Owner owner);
+
+  std::optional<Owner> find(const Endpoint& source, const Endpoint& destination, bool udp);
+
+ private:
+  struct Connect {
+    std::uint64_t inode = 0;
+    Endpoint destination;
+    Owner owner;
+    bool claimed = false;
+  };
+
+  std::optional<Owner> search_descriptors(std::uint64_t inode) const;
+
+  std::mutex mutex_;
+  std::optional<netns::Netlink> socket_table_;
+  int proc_ = -1;
+  std::deque<Connect> recent_;  // newest first
+};
+
+}  // namespace weir::launcher

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "audit/runs.hpp"
+#include "base/fd.hpp"
+#include "launcher/files/plan.hpp"
+
+// What a run wrote to an --overlay. It is kept in the run's folder, under overlay/N/: `upper` and
+// `work` are the kernel's, and `before` names the folder and lists what it held at the start.
+// Functions here throw a Failure.
+namespace weir::launcher {
+
+// Returns the stage's folder for each overlay of the plan.
+std::map<std::string, std::string> prepare_stages(const audit::Run& run, const FilePlan& plan);
+
+struct Stage {
+  std::string folder;
+  std::string target;  // the user's folder
+  Tree before;
+
+  std::string upper() const { return folder + "/upper"; }
+};
+
+// Held by a run and by whatever changes its stages, so that only one does at a time.
+Fd lock_stages(const audit::Run& run);
+
+bool has_stages(const audit::Run& run);
+std::vector<Stage> load_stages(const audit::Run& run);
+
+// One way in which the stage differs from the user's folder as it is now.
+struct StagedChange {
+  std::string path;  // relative to the target
+  FileChange::Kind kind = FileChange::Kind::modified;
+  mode_t mode = 0;         // in the stage; 0 if deleted
+  mode_t host_mode = 0;    // 0 if the host has nothing there
+  bool conflicts = false;  // the host's side has changed since the run began
+
+  bool is_folder() const { return S_ISDIR(mode != 0 ? mode : host_mode); }
+};
+
+// In the order in which they can be applied.
+std::vector<StagedChange> staged_changes(const Stage& stage);
+
+// A folder is left out where a change inside it tells the same.
+std::vector<StagedChange> without_implied_folders(const std::vector<StagedChange>& changes);
+
+// Opens a staged file for reading, whatever mode the box gave it.
+Fd open_staged(const Stage& stage, const std::string& path);
+
+void remove_stages(const audit::Run& run);
+
+}  // namespace weir::launcher

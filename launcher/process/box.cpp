@@ -1,0 +1,96 @@
+#include "launcher/process/box.hpp"
+
+#include <poll.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <tuple>
+
+#include "launcher/process/namespaces.hpp"
+#include "netns-setup/netlink.hpp"
+
+namespace weir::launcher {
+namespace {
+
+using Kind = Message::Kind;
+
+// After this long the first process is killed in its turn, and the kernel does the rest.
+constexpr int kFinishPatienceMs = 2000;
+
+Fd take(Message& message, std::size_t index) {
+  return index < message.descriptors.size() ? std::move(message.descriptors[index]) : Fd();
+}
+
+netns::SealedNetwork receive_network(const Channel& init) {
+  netns::SealedNetwork network;
+  for (auto* list :
+       {&network.proxy, &network.capture, &network.dns_udp, &network.dns_tcp, &network.host_ports}) {
+    *list = init.expect(Kind::sockets).descriptors;
+  }
+  for (auto* single : {&network.refusals, &network.socket_table}) {
+    auto message = init.expect(Kind::sockets);
+    *single = take(message, 0);
+    network.no_capture = message.text;
+  }
+  return network;
+}
+
+}  // namespace
+
+Box::Box(const Blueprint& blueprint) {
+  BoxChannels inside;
+  std::tie(channels_.init, inside.init) = Channel::pair();
+  std::tie(channels_.command, inside.command) = Channel::pair();
+  std::tie(channels_.sockets, inside.sockets) = Channel::pair();
+  // Were it left ignored by whoever started weir, there would be no exit status to wait for.
+  static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
+  init_ = fork_into_namespaces();
+  if (init_ == 0) become_init(blueprint, inside);
+}
+
+Box::~Box() {
+  ::kill(init_, SIGKILL);
+  ::waitpid(init_, nullptr, 0);
+}
+
+Box::Inside Box::furnish(const std::vector<PlacedFile>& files, const Environment& environment) {
+  // If the box has failed meanwhile, these go nowhere, and expect() gives its reason.
+  for (const auto& file : files) init().send({Kind::file, 0, file.path + '\0' + file.content});
+  for (const auto& [name, value] : environment) init().send({Kind::variable, 0, name + "=" + value});
+  init().send({Kind::furnished});
+
+  Inside inside{receive_network(init())};
+  auto ready = init().expect(Kind::ready);
+  inside.root = take(ready, 0);
+  inside.proc = take(ready, 1);
+  inside.terminal = take(ready, 2);
+  auto confined = channels_.command.expect(Kind::confined);
+  inside.listener = take(confined, 0);
+  return inside;
+}
+
+void Box::go() const {
+  channels_.command.send({Kind::go});
+}
+
+rusage Box::finish() {
+  init().send({Kind::finish});
+  pollfd answer{init().fd(), POLLIN};
+  while (::poll(&answer, 1, kFinishPatienceMs) > 0) {
+    const auto message = init().receive();
+    if (!message) break;
+    if (message->kind == Kind::finished) return netns::plain_at<rusage>(message->text).value_or(rusage{});
+  }
+  ::kill(init_, SIGKILL);
+  siginfo_t ended{};
+  ::waitid(P_PID, static_cast<id_t>(init_), &ended, WEXITED | WNOWAIT);
+  return {};
+}
+
+std::optional<int> Box::exec_error() const {
+  const auto message = channels_.command.receive();
+  if (message && message->kind == Kind::failed) throw Failure(message->text);
+  return message ? std::optional(message->number) : std::nullopt;
+}
+
+}  // namespace weir::launcher

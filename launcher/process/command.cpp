@@ -1,0 +1,115 @@
+#include "launcher/process/command.hpp"
+
+#include <linux/capability.h>
+#include <linux/keyctl.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+
+#include "base/program.hpp"
+#include "launcher/kernel.hpp"
+#include "launcher/process/landlock.hpp"
+#include "launcher/process/seccomp.hpp"
+
+namespace weir::launcher {
+namespace {
+
+void lower_limit(int resource, std::optional<std::uint64_t> wanted) {
+  if (!wanted) return;
+  rlimit limit{};
+  must(::getrlimit(resource, &limit), "cannot read an rlimit");
+  limit.rlim_cur = limit.rlim_max = std::min<rlim_t>(*wanted, limit.rlim_max);
+  must(::setrlimit(resource, &limit), "cannot set an rlimit");
+}
+
+void join_cgroups(const Restraints& restraints) {
+  // "0" moves the calling thread alone, which spares the kernel a lock that takes milliseconds.
+  for (const int tasks : restraints.task_files) must(::write(tasks, "0", 1), "cannot join the box's cgroup");
+  must(::unshare(CLONE_NEWCGROUP), "cannot make a cgroup namespace");
+  if (restraints.affinity) {
+    must(::sched_setaffinity(0, sizeof(cpu_set_t), &*restraints.affinity), "cannot choose the box's CPUs");
+  }
+}
+
+// A job of its own under the first process, which leads the session. As the leader itself, it
+// would be deaf to Ctrl-Z.
+void become_foreground_job(const StreamPlan& streams) {
+  must(::setpgid(0, 0), "cannot make a process group");
+  for (int stream = 0; stream < 3; ++stream) {
+    if (streams.descriptors.at(stream) != StreamPlan::kTerminal) continue;
+    must(::tcsetpgrp(stream, ::getpid()), "cannot take the box's terminal");
+  }
+}
+
+void enter_working_directory(const FilePlan& files) {
+  if (::chdir(files.working_directory.c_str()) == 0) return;
+  if (::chdir(files.home.c_str()) != 0) must(::chdir("/"), "cannot enter /");
+}
+
+void confine(const Blueprint& blueprint, const Channel& supervisor) {
+  const auto& restraints = blueprint.restraints;
+  join_cgroups(restraints);
+  become_foreground_job(blueprint.streams);
+  // This fails where keyrings are missing or refused; the filter shuts them in any case.
+  ::syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, nullptr);
+  drop_privileges();
+  enter_working_directory(blueprint.files);
+  if (blueprint.host.landlock_abi > 0) restrict_with_landlock(blueprint.files, blueprint.host.landlock_abi);
+  // Lets the supervisor read the first exec like any other. Nothing else runs in the box yet.
+  must(::prctl(PR_SET_DUMPABLE, 1), "cannot become observable");
+
+  Message confined{Message::Kind::confined};
+  auto listener = load_syscall_filter({restraints.affinity.has_value(), restraints.open_files});
+  if (listener) confined.descriptors.push_back(std::move(listener));
+  if (!supervisor.send(confined)) ::_exit(kExitFailed);
+  supervisor.expect(Message::Kind::go);
+
+  lower_limit(RLIMIT_CORE, 0);  // a core is handed to a program of the host
+  lower_limit(RLIMIT_NPROC, restraints.processes);
+  lower_limit(RLIMIT_FSIZE, restraints.file_bytes);
+  lower_limit(RLIMIT_NOFILE, restraints.open_files);
+}
+
+void reset_signals() {
+  static_cast<void>(std::signal(SIGPIPE, SIG_DFL));
+  sigset_t none;
+  ::sigemptyset(&none);
+  ::sigprocmask(SIG_SETMASK, &none, nullptr);
+}
+
+}  // namespace
+
+void drop_privileges() {
+  must(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "cannot set no_new_privs");
+  for (int capability = 0; ::prctl(PR_CAPBSET_READ, capability) >= 0; ++capability) {
+    must(::prctl(PR_CAPBSET_DROP, capability), "cannot drop a capability");
+  }
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> none{};
+  must(::syscall(SYS_capset, &header, none.data()), "cannot drop capabilities");
+}
+
+void become_command(const Blueprint& blueprint, const std::vector<std::string>& environment,
+                    const Channel& supervisor) {
+  try {
+    confine(blueprint, supervisor);
+  } catch (const std::exception& failure) {
+    supervisor.send({Message::Kind::failed, 0, failure.what()});
+    ::_exit(kExitFailed);
+  }
+  reset_signals();
+  auto variables = c_strings(environment);
+  const auto words = c_strings(blueprint.command);
+  environ = variables.data();  // execvp() searches the PATH that it finds there
+  ::execvp(words.front(), words.data());
+  const int reason = errno;
+  supervisor.send({Message::Kind::not_executed, reason});
+  ::_exit(reason == ENOENT || reason == ENOTDIR ? kExitNotFound : kExitNotExecutable);
+}
+
+}  // namespace weir::launcher

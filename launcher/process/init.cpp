@@ -1,0 +1,229 @@
+#include "launcher/process/init.hpp"
+
+#include <fcntl.h>
+#include <linux/sched.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+
+#include "launcher/files/root.hpp"
+#include "launcher/kernel.hpp"
+#include "launcher/process/command.hpp"
+#include "launcher/process/namespaces.hpp"
+#include "netns-setup/netlink.hpp"
+#include "netns-setup/sealed_network.hpp"
+
+namespace weir::launcher {
+namespace {
+
+using Kind = Message::Kind;
+
+void close_all_but(std::vector<int> kept) {
+  std::sort(kept.begin(), kept.end());
+  unsigned first = 3;
+  for (const int fd : kept) {
+    if (fd < static_cast<int>(first)) continue;
+    if (fd > static_cast<int>(first)) must(::close_range(first, fd - 1, 0), "cannot close descriptors");
+    first = fd + 1;
+  }
+  must(::close_range(first, ~0U, 0), "cannot close descriptors");
+}
+
+void close_inherited(const Blueprint& blueprint, const BoxChannels& channels) {
+  auto kept = blueprint.restraints.task_files;
+  kept.insert(kept.end(), {blueprint.restraints.cgroup, channels.init.fd(), channels.command.fd(),
+                           channels.sockets.fd()});
+  kept.insert(kept.end(), blueprint.streams.descriptors.begin(), blueprint.streams.descriptors.end());
+  close_all_but(std::move(kept));
+}
+
+// This process is a copy of weir. /proc/1/cmdline is open to all, so the arguments and the
+// environment are wiped; its memory and descriptors are shut once it is not dumpable.
+void forget_weir() {
+  constexpr std::size_t kArgumentsStart = 48, kEnvironmentEnd = 51;
+  constexpr std::string_view kName = "weir-init";
+  const auto fields = read_process_status(AT_FDCWD, "/proc/self");
+  if (fields.size() <= kEnvironmentEnd) throw Failure("cannot read /proc/self/stat");
+  const auto start = fields[kArgumentsStart];
+  const auto size = fields[kEnvironmentEnd] - start;
+  std::memset(reinterpret_cast<char*>(start), 0, size);
+  kName.copy(reinterpret_cast<char*>(start), std::min(kName.size(), size - 1));
+  ::prctl(PR_SET_NAME, kName.data());
+  must(::prctl(PR_SET_DUMPABLE, 0), "cannot shut /proc/1");
+}
+
+void send_network(const Blueprint& blueprint, const Channel& supervisor) {
+  auto network = netns::seal_network(blueprint.host_ports).value();
+  // The box has no capabilities, and its own servers may want port 80.
+  write_at(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
+  for (auto* list :
+       {&network.proxy, &network.capture, &network.dns_udp, &network.dns_tcp, &network.host_ports}) {
+    supervisor.send({Kind::sockets, 0, "", std::move(*list)});
+  }
+  for (auto* single : {&network.refusals, &network.socket_table}) {
+    Message message{Kind::sockets, 0, network.no_capture};
+    if (*single) message.descriptors.push_back(std::move(*single));
+    supervisor.send(message);
+  }
+}
+
+// Returns the command's environment.
+std::vector<std::string> furnish(Root& root, const Channel& supervisor) {
+  std::vector<std::string> environment;
+  for (;;) {
+    auto message = supervisor.receive();
+    if (!message) ::_exit(kExitFailed);
+    if (message->kind == Kind::furnished) return environment;
+    if (message->kind == Kind::variable) {
+      environment.push_back(std::move(message->text));
+    } else {
+      const auto end = message->text.find('\0');
+      root.place({message->text.substr(0, end), message->text.substr(end + 1)});
+    }
+  }
+}
+
+// Returns the master. The other side becomes the terminal of the box's session.
+Fd open_terminal(const StreamPlan::Terminal& wanted, Fd& inside) {
+  constexpr std::string_view kStep = "cannot make the box's terminal";
+  auto master = must_open(open_at(AT_FDCWD, "/dev/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK), kStep);
+  must(::unlockpt(master.get()), kStep);
+  inside = must_open(::ioctl(master.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC), kStep);
+  must(::tcsetattr(inside.get(), TCSANOW, &wanted.mode), kStep);
+  must(::ioctl(inside.get(), TIOCSWINSZ, &wanted.size), kStep);
+  must(::ioctl(inside.get(), TIOCSCTTY, 0), kStep);
+  return master;
+}
+
+Fd open_null() {
+  return must_open(open_at(AT_FDCWD, "/dev/null", O_RDWR), "cannot open /dev/null");
+}
+
+void connect_streams(const StreamPlan& streams, const Fd& terminal) {
+  const auto null = open_null();
+  for (int stream = 0; stream < 3; ++stream) {
+    int source = streams.descriptors.at(stream);
+    if (source < 0) source = source == StreamPlan::kTerminal ? terminal.get() : null.get();
+    must(::dup2(source, stream), "cannot connect the box's standard streams");
+  }
+}
+
+pid_t fork_into(int cgroup) {
+  if (cgroup < 0) return static_cast<pid_t>(must(::fork(), "cannot start the command"));
+  clone_args arguments{
+      .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = static_cast<std::uint64_t>(cgroup)};
+  return static_cast<pid_t>(
+      must(::syscall(SYS_clone3, &arguments, sizeof arguments), "cannot start the command in its cgroup"));
+}
+
+pid_t build_and_start(const Blueprint& blueprint, BoxChannels& channels) {
+  close_inherited(blueprint, channels);
+  furnish_namespaces(blueprint.host);
+  forget_weir();
+  send_network(blueprint, channels.init);
+
+  const auto users_mask = ::umask(022);
+  // Much of /proc asks only whether the writer is root, not whether it has a capability.
+  Root root(blueprint.files, blueprint.stages, blueprint.host.uid == 0);
+  const auto environment = furnish(root, channels.init);
+  root.enter(blueprint.restraints.scratch_bytes);
+  ::umask(users_mask);
+
+  Message ready{Kind::ready};
+  for (const auto* path : {"/", "/proc"})
+    ready.descriptors.push_back(must_open(open_at(AT_FDCWD, path, O_PATH), path));
+  Fd terminal;
+  if (blueprint.streams.terminal)
+    ready.descriptors.push_back(open_terminal(*blueprint.streams.terminal, terminal));
+  connect_streams(blueprint.streams, terminal);
+
+  const pid_t command = fork_into(blueprint.restraints.cgroup);
+  if (command == 0) become_command(blueprint, environment, channels.command);
+  drop_privileges();
+  channels.init.send(ready);
+  return command;
+}
+
+[[noreturn]] void finish(const Channel& supervisor) {
+  ::kill(-1, SIGKILL);
+  while (::waitpid(-1, nullptr, __WALL) > 0) {
+  }
+  rusage usage{};
+  ::getrusage(RUSAGE_CHILDREN, &usage);
+  supervisor.send({Kind::finished, 0, std::string(netns::bytes_of(usage))});
+  ::_exit(0);
+}
+
+void obey(const std::optional<Message>& order, pid_t command, const Channel& supervisor) {
+  if (!order || order->kind == Kind::finish) finish(supervisor);
+  if (order->kind == Kind::suspend) ::kill(-1, SIGSTOP);
+  if (order->kind == Kind::resume) ::kill(-1, SIGCONT);
+  if (order->kind != Kind::signal) return;
+  const bool for_whole_job = order->number != SIGUSR1 && order->number != SIGUSR2;
+  ::kill(for_whole_job && ::getpgid(command) == command ? -command : command, order->number);
+}
+
+void reap(const Fd& signals, pid_t command, const Channel& supervisor) {
+  signalfd_siginfo signal{};
+  if (::read(signals.get(), &signal, sizeof signal) < 0) return;
+  int status = 0;
+  for (pid_t child = 0; (child = ::waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
+    if (child == command) supervisor.send({WIFSTOPPED(status) ? Kind::stopped : Kind::exited, status});
+  }
+}
+
+void hand_out_socket(const Channel& channel) {
+  const auto request = channel.receive();
+  if (!request) ::_exit(kExitFailed);
+  Message answer{Kind::socket};
+  Fd socket(::socket(request->number, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (socket) answer.descriptors.push_back(std::move(socket));
+  channel.send(answer);
+}
+
+[[noreturn]] void serve(pid_t command, const BoxChannels& channels) {
+  // The command's streams must end when it closes them.
+  connect_streams({}, {});
+  close_all_but({channels.init.fd(), channels.sockets.fd()});
+
+  sigset_t children;
+  ::sigemptyset(&children);
+  ::sigaddset(&children, SIGCHLD);
+  const auto signals =
+      must_open(::signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK), "cannot watch children");
+  std::array<pollfd, 3> events = {
+      {{signals.get(), POLLIN}, {channels.init.fd(), POLLIN}, {channels.sockets.fd(), POLLIN}}};
+  for (;;) {
+    must(::poll(events.data(), events.size(), -1), "cannot wait");
+    if (events[0].revents != 0) reap(signals, command, channels.init);
+    if (events[1].revents != 0) obey(channels.init.receive(), command, channels.init);
+    if (events[2].revents != 0) hand_out_socket(channels.sockets);
+  }
+}
+
+}  // namespace
+
+void become_init(const Blueprint& blueprint, BoxChannels& channels) {
+  try {
+    // Should the supervisor have died before this, its channel has ended, to the same effect.
+    must(::prctl(PR_SET_PDEATHSIG, SIGKILL), "cannot tie the box to weir");
+    must(::setsid(), "cannot make a session");
+    sigset_t all;
+    ::sigfillset(&all);
+    ::sigprocmask(SIG_SETMASK, &all, nullptr);
+    serve(build_and_start(blueprint, channels), channels);
+  } catch (const std::exception& failure) {
+    channels.init.send({Kind::failed, 0, failure.what()});
+  }
+  ::_exit(kExitFailed);
+}
+
+}  // namespace weir::launcher

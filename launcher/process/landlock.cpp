@@ -1,0 +1,58 @@
+#include "launcher/process/landlock.hpp"
+
+#include <fcntl.h>
+#include <linux/landlock.h>
+#include <sys/syscall.h>
+
+#include "launcher/files/plan.hpp"
+#include "launcher/kernel.hpp"
+
+namespace weir::launcher {
+namespace {
+
+// Newer than the headers of the oldest distribution that weir builds on.
+constexpr std::uint64_t kTruncate = 1U << 14;                 // version 3
+constexpr std::uint64_t kResolveUnix = 1U << 16;              // version 9
+constexpr std::uint64_t kScopeAbstractSocketsAndSignals = 3;  // version 6
+struct Ruleset {
+  std::uint64_t files = 0, network = 0, scoped = 0;
+};
+
+constexpr std::uint64_t kRead =
+    LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR;
+constexpr std::uint64_t kWriteFile = LANDLOCK_ACCESS_FS_WRITE_FILE | kTruncate;
+constexpr std::uint64_t kAllOfVersion2 = (LANDLOCK_ACCESS_FS_REFER << 1) - 1;
+constexpr std::uint64_t kWriteFolder = kAllOfVersion2 | kTruncate;
+
+}  // namespace
+
+int usable_landlock_abi() {
+  const auto abi = ::syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION);
+  return abi >= 2 ? static_cast<int>(abi) : 0;
+}
+
+void restrict_with_landlock(const FilePlan& plan, int abi) {
+  // No rule grants kResolveUnix. The box's own sockets need none.
+  const Ruleset handled{.files = kAllOfVersion2 | (abi >= 3 ? kTruncate : 0) |
+                                 (abi >= kLandlockAbiWithUnixSockets ? kResolveUnix : 0),
+                        .scoped = abi >= 6 ? kScopeAbstractSocketsAndSignals : 0};
+  const auto ruleset = must_open(::syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0),
+                                 "cannot set up Landlock");
+
+  const auto allow = [&](const std::string& path, std::uint64_t access) {
+    const auto step = "cannot add a Landlock rule for " + path;
+    const auto place = must_open(open_at(AT_FDCWD, path, O_PATH), step);
+    if (!S_ISDIR(status_at(place.get(), "").value().st_mode)) access &= kWriteFile;
+    const landlock_path_beneath_attr rule{access & handled.files, place.get()};
+    must(::syscall(SYS_landlock_add_rule, ruleset.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0), step);
+  };
+  allow("/", kRead);
+  allow("/dev", kWriteFile);
+  allow("/proc", kWriteFile);
+  for (const auto& [path, mount] : plan.mounts) {
+    if (mount.access != Access::read) allow(path, kWriteFolder);
+  }
+  must(::syscall(SYS_landlock_restrict_self, ruleset.get(), 0), "cannot enforce Landlock");
+}
+
+}  // namespace weir::launcher

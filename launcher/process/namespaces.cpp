@@ -1,0 +1,70 @@
+#include "launcher/process/namespaces.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sched.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <csignal>
+
+#include "launcher/files/system_paths.hpp"
+#include "launcher/kernel.hpp"
+
+namespace weir::launcher {
+namespace {
+
+struct Obstacle {
+  const char* setting;
+  std::uint64_t refusing_value;
+  std::string_view cure;
+};
+
+constexpr std::array<Obstacle, 3> kObstacles = {{
+    {"/proc/sys/user/max_user_namespaces", 0, "to allow them: sudo sysctl user.max_user_namespaces=16384"},
+    {"/proc/sys/kernel/unprivileged_userns_clone", 0,
+     "to allow them: sudo sysctl kernel.unprivileged_userns_clone=1"},
+    {"/proc/sys/kernel/apparmor_restrict_unprivileged_userns", 1,
+     "AppArmor grants them by profile: copy weir's packaging/apparmor/weir to /etc/apparmor.d/, check the "
+     "path in it, and run: sudo apparmor_parser -r /etc/apparmor.d/weir"},
+}};
+
+[[noreturn]] void refused(std::string_view step) {
+  const auto cause = errno_error(step).message;
+  std::string_view cure =
+      "in a container, start it with --security-opt seccomp=unconfined --security-opt apparmor=unconfined "
+      "--security-opt systempaths=unconfined; else see: sysctl user.max_user_namespaces. A box cannot hold "
+      "another";
+  for (const auto& obstacle : kObstacles) {
+    if (number_after(read_at(AT_FDCWD, obstacle.setting).value_or(""), "") != obstacle.refusing_value)
+      continue;
+    cure = obstacle.cure;
+    break;
+  }
+  throw Failure(
+      fmt::format("this machine refuses the user namespaces that a box needs ({})\n{}", cause, cure));
+}
+
+}  // namespace
+
+pid_t fork_into_namespaces() {
+  const auto child = ::syscall(SYS_clone, CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | SIGCHLD, 0, 0, 0, 0);
+  if (child < 0 && (errno == EAGAIN || errno == ENOMEM)) must(child, "cannot start the box");
+  if (child < 0) refused("clone");
+  return static_cast<pid_t>(child);
+}
+
+void furnish_namespaces(const Host& host) {
+  // Under AppArmor the namespace is granted, and the refusal comes with the first use of it.
+  if (!write_at(AT_FDCWD, "/proc/self/setgroups", "deny") ||
+      !write_at(AT_FDCWD, "/proc/self/uid_map", fmt::format("{0} {0} 1", host.uid)) ||
+      !write_at(AT_FDCWD, "/proc/self/gid_map", fmt::format("{0} {0} 1", host.gid))) {
+    refused("mapping the user");
+  }
+  for (const int kind : {CLONE_NEWNET, CLONE_NEWIPC, CLONE_NEWUTS}) {
+    if (::unshare(kind) != 0) refused("unshare");
+  }
+  must(::sethostname(kBoxHostname.data(), kBoxHostname.size()), "cannot name the box");
+}
+
+}  // namespace weir::launcher

@@ -1,0 +1,122 @@
+#include "launcher/process/seccomp.hpp"
+
+#include <linux/netlink.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <cerrno>
+#include <initializer_list>
+#include <memory>
+
+#include "launcher/kernel.hpp"
+
+namespace weir::launcher {
+namespace {
+
+constexpr std::array kRefused = {
+    // The box stays as it was built.
+    SCMP_SYS(mount), SCMP_SYS(umount2), SCMP_SYS(pivot_root), SCMP_SYS(chroot), SCMP_SYS(open_tree),
+    SCMP_SYS(move_mount), SCMP_SYS(fsopen), SCMP_SYS(fsconfig), SCMP_SYS(fsmount), SCMP_SYS(fspick),
+    SCMP_SYS(mount_setattr), SCMP_SYS(setns), SCMP_SYS(open_by_handle_at),
+    // Not namespaced.
+    SCMP_SYS(keyctl), SCMP_SYS(add_key), SCMP_SYS(request_key), SCMP_SYS(syslog), SCMP_SYS(quotactl),
+    // Much of the kernel, for little use.
+    SCMP_SYS(bpf), SCMP_SYS(perf_event_open), SCMP_SYS(userfaultfd), SCMP_SYS(fanotify_init),
+    SCMP_SYS(init_module), SCMP_SYS(finit_module), SCMP_SYS(kexec_load)};
+
+// Callers fall back to older calls on ENOSYS. A filter cannot read the flags of clone3, and io_uring
+// makes sockets without a system call.
+constexpr std::array kAbsent = {SCMP_SYS(clone3), SCMP_SYS(io_uring_setup), SCMP_SYS(io_uring_enter),
+                                SCMP_SYS(io_uring_register)};
+
+constexpr std::array kObserved = {SCMP_SYS(execve), SCMP_SYS(execveat), SCMP_SYS(connect)};
+
+// The kernel reads only this much of an int argument.
+constexpr std::uint64_t kLow32Bits = 0xffffffff;
+
+class Filter {
+ public:
+  Filter() {
+    if (!context_) throw Failure("cannot set up libseccomp");
+    // A foreign ABI numbers its calls differently.
+    check(::seccomp_attr_set(context_.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS));
+    check(::seccomp_attr_set(context_.get(), SCMP_FLTATR_CTL_NNP, 0));
+    check(::seccomp_attr_set(context_.get(), SCMP_FLTATR_API_SYSRAWRC, 1));
+  }
+
+  void add(std::uint32_t action, int call, std::initializer_list<scmp_arg_cmp> when = {}) {
+    check(::seccomp_rule_add_array(context_.get(), action, call, static_cast<unsigned>(when.size()),
+                                   when.begin()));
+  }
+  int load() { return ::seccomp_load(context_.get()); }
+  Fd listener() { return must_open(::seccomp_notify_fd(context_.get()), "cannot listen to seccomp"); }
+
+  static void check(int result) {
+    errno = -result;
+    must(result, "cannot load the seccomp filter");
+  }
+
+ private:
+  std::unique_ptr<void, void (*)(void*)> context_{::seccomp_init(SCMP_ACT_ALLOW), ::seccomp_release};
+};
+
+// Unix, IPv4, IPv6, and netlink for addresses and socket lists. AF_VSOCK, for one, has no namespaces.
+void refuse_other_sockets(Filter& filter) {
+  const auto no_family = SCMP_ACT_ERRNO(EAFNOSUPPORT);
+  for (scmp_datum_t family = AF_INET + 1; family < AF_NETLINK; ++family) {
+    if (family != AF_INET6) filter.add(no_family, SCMP_SYS(socket), {{0, SCMP_CMP_EQ, family}});
+  }
+  filter.add(no_family, SCMP_SYS(socket), {{0, SCMP_CMP_GT, AF_NETLINK}});
+  filter.add(no_family, SCMP_SYS(socketpair), {{0, SCMP_CMP_NE, AF_UNIX}});
+
+  const auto no_protocol = SCMP_ACT_ERRNO(EPROTONOSUPPORT);
+  const scmp_arg_cmp netlink{0, SCMP_CMP_EQ, AF_NETLINK};
+  for (scmp_datum_t protocol = NETLINK_ROUTE + 1; protocol < NETLINK_SOCK_DIAG; ++protocol) {
+    filter.add(no_protocol, SCMP_SYS(socket), {netlink, {2, SCMP_CMP_EQ, protocol}});
+  }
+  filter.add(no_protocol, SCMP_SYS(socket), {netlink, {2, SCMP_CMP_GT, NETLINK_SOCK_DIAG}});
+}
+
+void add_refusals(Filter& filter, const FilterOptions& options) {
+  const auto refuse = SCMP_ACT_ERRNO(EPERM);
+  for (const int call : kRefused) filter.add(refuse, call);
+  for (const int call : kAbsent) filter.add(SCMP_ACT_ERRNO(ENOSYS), call);
+  // Every other kind of namespace needs a capability, which only this kind would give.
+  for (const int call : {SCMP_SYS(clone), SCMP_SYS(unshare)}) {
+    filter.add(refuse, call, {{0, SCMP_CMP_MASKED_EQ, CLONE_NEWUSER, CLONE_NEWUSER}});
+  }
+  // These type into a terminal.
+  for (const scmp_datum_t request : {TIOCSTI, TIOCLINUX}) {
+    filter.add(refuse, SCMP_SYS(ioctl), {{1, SCMP_CMP_MASKED_EQ, kLow32Bits, request}});
+  }
+  refuse_other_sockets(filter);
+  if (options.fix_affinity) filter.add(refuse, SCMP_SYS(sched_setaffinity));
+}
+
+void add_observation(Filter& filter, const FilterOptions& options) {
+  for (const int call : kObserved) filter.add(SCMP_ACT_NOTIFY, call);
+  if (!options.open_files) return;
+  filter.add(SCMP_ACT_NOTIFY, SCMP_SYS(close), {{0, SCMP_CMP_GE, *options.open_files / 2}});
+  filter.add(SCMP_ACT_NOTIFY, SCMP_SYS(exit_group));
+}
+
+}  // namespace
+
+Fd load_syscall_filter(const FilterOptions& options) {
+  Filter observing;
+  add_refusals(observing, options);
+  add_observation(observing, options);
+  const int result = observing.load();
+  if (result == 0) return observing.listener();
+  if (result != -EBUSY) Filter::check(result);
+
+  Filter silent;
+  add_refusals(silent, options);
+  Filter::check(silent.load());
+  return {};
+}
+
+}  // namespace weir::launcher

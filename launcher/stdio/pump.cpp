@@ -1,0 +1,95 @@
+#include "launcher/stdio/pump.hpp"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+#include "base/diagnostics.hpp"
+#include "base/file.hpp"
+#include "base/units.hpp"
+#include "launcher/stdio/sanitizer.hpp"
+
+namespace weir::launcher {
+namespace {
+
+using Block = std::array<char, 65536>;
+
+// How much of `count` bytes is within the limit.
+std::size_t admit(OutputRules& rules, std::size_t count) {
+  const auto before = rules.bytes.fetch_add(count);
+  if (!rules.limit) return count;
+  return std::min<std::uint64_t>(count, *rules.limit - std::min(*rules.limit, before));
+}
+
+bool deliver(const Fd& sink, std::string_view bytes) {
+  const auto written = write_all(sink.get(), bytes);
+  const int code = written ? 0 : written.error().code;
+  if (code != 0 && code != EPIPE && code != ECONNRESET && code != EIO) {
+    diagnostics::error("the command's output is lost: " + written.error().message);
+  }
+  return code == 0;
+}
+
+}  // namespace
+
+bool wait_for(int fd, short event, const Flag& stop) {
+  std::array<pollfd, 2> events = {{{fd, event, 0}, {stop.fd(), POLLIN, 0}}};
+  while (::poll(events.data(), events.size(), -1) < 0 && errno == EINTR) {
+  }
+  return events[1].revents == 0;
+}
+
+std::size_t write_until_stopped(int fd, std::string_view bytes, const Flag& stop) {
+  std::size_t done = 0;
+  while (done < bytes.size() && wait_for(fd, POLLOUT, stop)) {
+    const auto count = ::write(fd, bytes.data() + done, bytes.size() - done);
+    if (count < 0 && errno != EAGAIN) break;
+    done += static_cast<std::size_t>(std::max<ssize_t>(count, 0));
+  }
+  return done;
+}
+
+void pump_input(const Fd& source, Fd pipe, const Fd& unread, const Flag& stop) {
+  Block block;
+  std::size_t in_hand = 0;
+  while (in_hand == 0 && wait_for(source.get(), POLLIN, stop)) {
+    const auto count = ::read(source.get(), block.data(), block.size());
+    if (count < 0 && errno == EAGAIN) continue;
+    if (count <= 0) break;
+    const std::string_view bytes(block.data(), static_cast<std::size_t>(count));
+    in_hand = bytes.size() - write_until_stopped(pipe.get(), bytes, stop);
+  }
+  pipe.reset();
+  wait_for(stop.fd(), POLLIN, stop);
+  int in_pipe = 0;
+  ::ioctl(unread.get(), FIONREAD, &in_pipe);
+  ::lseek(source.get(), -static_cast<off_t>(in_hand + static_cast<std::size_t>(in_pipe)), SEEK_CUR);
+}
+
+void pump_output(int source, const Fd& sink, OutputRules& rules, const Flag& stop) {
+  Block block;
+  Sanitizer sanitizer;
+  bool cut = false;
+  while (!cut) {
+    const bool stopped = !wait_for(source, POLLIN, stop);
+    const auto count = ::read(source, block.data(), block.size());
+    if (count < 0 && errno == EAGAIN && !stopped) continue;
+    if (count <= 0) break;
+    const std::string_view bytes(block.data(), admit(rules, static_cast<std::size_t>(count)));
+    cut = bytes.size() < static_cast<std::size_t>(count);
+    if (cut) {
+      rules.cut = true;
+      rules.on_cut.raise();
+    }
+    if (!(rules.sanitize ? deliver(sink, sanitizer.feed(bytes)) : deliver(sink, bytes))) return;
+  }
+  if (!rules.sanitize) return;
+  deliver(sink, sanitizer.finish());
+  if (cut) deliver(sink, fmt::format("\n[weir: output cut at {}]\n", format_size(*rules.limit)));
+}
+
+}  // namespace weir::launcher

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "base/fd.hpp"
+#include "launcher/kernel.hpp"
+
+// Moves bytes between the user's streams and the box's. Each pump has a thread, because the user's
+// descriptors are shared with other programs and must stay blocking.
+namespace weir::launcher {
+
+// False once `stop` is raised.
+bool wait_for(int fd, short event, const Flag& stop);
+// `fd` is non-blocking. Returns how much went.
+std::size_t write_until_stopped(int fd, std::string_view bytes, const Flag& stop);
+
+// Into a pipe. `unread` is the pipe's other end: what the box leaves in it goes back to a file that
+// can seek, so that the next reader finds it.
+void pump_input(const Fd& source, Fd pipe, const Fd& unread, const Flag& stop);
+
+// What stdout and stderr share.
+struct OutputRules {
+  std::optional<std::uint64_t> limit;
+  bool sanitize = false;
+  std::atomic<std::uint64_t> bytes = 0;
+  std::atomic<bool> cut = false;
+  Flag on_cut;
+};
+
+// From a non-blocking source until it ends, the limit is passed, or `stop` finds it empty.
+void pump_output(int source, const Fd& sink, OutputRules& rules, const Flag& stop);
+
+}  // namespace weir::launcher

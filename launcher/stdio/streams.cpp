@@ -1,0 +1,107 @@
+#include "launcher/stdio/streams.hpp"
+
+#include <fcntl.h>
+#include <sys/sysmacros.h>
+
+#include <algorithm>
+
+namespace weir::launcher {
+namespace {
+
+constexpr int kIn = 0, kOut = 1, kErr = 2;
+
+Fd duplicate(int fd) {
+  return must_open(::fcntl(fd, F_DUPFD_CLOEXEC, 3), "cannot copy a standard stream");
+}
+
+struct stat status_of_stream(int stream) {
+  return status_at(stream, "").value();
+}
+
+bool is_same_file(const struct stat& a, const struct stat& b) {
+  return a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+}  // namespace
+
+Streams::Streams(std::optional<std::uint64_t> output_limit, bool sanitize) {
+  output_.limit = output_limit;
+  output_.sanitize = sanitize;
+  for (const int stream : {kIn, kOut, kErr}) plan_stream(stream);
+
+  const auto& planned = plan_.descriptors;
+  const auto first = std::find(planned.begin(), planned.end(), StreamPlan::kTerminal) - planned.begin();
+  if (first > kErr) return;
+  const bool raw = first == kIn && !sanitize && !S_ISFIFO(status_of_stream(kOut).st_mode);
+  plan_.terminal = terminal_.emplace(duplicate(static_cast<int>(first)), raw).for_box();
+}
+
+void Streams::plan_stream(int stream) {
+  auto& planned = plan_.descriptors.at(stream);
+  const auto status = status_of_stream(stream);
+  const bool filtered = stream != kIn && (output_.limit || output_.sanitize);
+  users_.at(stream) = duplicate(stream);
+  if (S_ISCHR(status.st_mode) && status.st_rdev == makedev(1, 3) && !filtered) {
+    planned = StreamPlan::kNull;
+  } else if (::isatty(stream) != 0 && (stream == kIn || !output_.sanitize)) {
+    planned = StreamPlan::kTerminal;
+  } else if (S_ISFIFO(status.st_mode) && !filtered) {
+    planned = users_.at(stream).get();
+  } else if (stream == kErr && boxes_[kOut] && is_same_file(status, status_of_stream(kOut))) {
+    planned = boxes_[kOut].get();  // one pipe keeps the order of the two
+  } else {
+    std::array<int, 2> ends{};
+    must(::pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe");
+    boxes_.at(stream).reset(ends.at(stream == kIn ? 0 : 1));
+    pumped_.at(stream).reset(ends.at(stream == kIn ? 1 : 0));
+    must(::fcntl(pumped_.at(stream).get(), F_SETFL, O_NONBLOCK), "cannot make a pipe");
+    planned = boxes_.at(stream).get();
+  }
+}
+
+void Streams::start(Fd master) {
+  master_ = std::move(master);
+  if (terminal_) {
+    const auto on_terminal = [&](int stream) {
+      return plan_.descriptors.at(stream) == StreamPlan::kTerminal;
+    };
+    const int screen = on_terminal(kOut) ? kOut : on_terminal(kErr) ? kErr : kIn;
+    pumps_.emplace_back(
+        [this, sink = duplicate(screen)] { pump_output(master_.get(), sink, output_, stop_); });
+    if (on_terminal(kIn)) {
+      terminal_->take();
+      pumps_.emplace_back([this] { terminal_->pass_keys(master_.get(), stop_); });
+    }
+  }
+  // The other end of a stream must see it end when the box closes it, so weir keeps no copy.
+  const auto null = must_open(open_at(AT_FDCWD, "/dev/null", O_RDWR), "cannot open /dev/null");
+  for (const int stream : {kIn, kOut}) must(::dup2(null.get(), stream), "cannot let go of a standard stream");
+
+  if (pumped_[kIn]) {
+    pumps_.emplace_back([this, source = std::move(users_[kIn])] {
+      pump_input(source, std::move(pumped_[kIn]), boxes_[kIn], stop_);
+    });
+  }
+  for (const int stream : {kOut, kErr}) {
+    boxes_.at(stream).reset();
+    if (!pumped_.at(stream)) continue;
+    pumps_.emplace_back([this, stream, sink = std::move(users_.at(stream))] {
+      pump_output(pumped_.at(stream).get(), sink, output_, stop_);
+      if (!output_.cut) pumped_.at(stream).reset();  // with no reader left, the box gets SIGPIPE
+    });
+  }
+  users_ = {};
+}
+
+void Streams::finish() {
+  stop_.raise();
+  for (auto& pump : pumps_) pump.join();
+  pumps_.clear();
+  if (terminal_) terminal_->release();
+}
+
+void Streams::copy_terminal_size() const {
+  if (terminal_) terminal_->copy_size_to(master_.get());
+}
+
+}  // namespace weir::launcher

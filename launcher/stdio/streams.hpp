@@ -1,0 +1,49 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "launcher/process/blueprint.hpp"
+#include "launcher/stdio/pump.hpp"
+#include "launcher/stdio/terminal.hpp"
+
+namespace weir::launcher {
+
+// The box's stdin, stdout and stderr. Only a pipe is ever handed over as it is. A file could be
+// opened anew through /proc, a socket connected elsewhere, and a terminal typed into: for those the
+// box gets a pipe or a pty, and weir passes the bytes.
+class Streams {
+ public:
+  // Throws a Failure.
+  Streams(std::optional<std::uint64_t> output_limit, bool sanitize);
+  ~Streams() { finish(); }
+
+  const StreamPlan& plan() const { return plan_; }
+
+  // After the box is forked. weir's own stdin and stdout become /dev/null.
+  void start(Fd master);
+  // After the box has ended: delivers the last output and restores the terminal.
+  void finish();
+
+  const OutputRules& output() const { return output_; }
+  // Null if no stream is a terminal.
+  Terminal* terminal() { return terminal_ ? &*terminal_ : nullptr; }
+  void copy_terminal_size() const;
+
+ private:
+  void plan_stream(int stream);
+
+  std::array<Fd, 3> users_;   // weir's own streams
+  std::array<Fd, 3> boxes_;   // the box's end of each pipe that weir made
+  std::array<Fd, 3> pumped_;  // and the other end
+  StreamPlan plan_;
+  OutputRules output_;
+  std::optional<Terminal> terminal_;
+  Fd master_;
+  Flag stop_;
+  std::vector<std::thread> pumps_;
+};
+
+}  // namespace weir::launcher

@@ -1,0 +1,236 @@
+#include "launcher/supervisor.hpp"
+
+#include <fmt/core.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "audit/json.hpp"
+#include "launcher/observe/call_watcher.hpp"
+#include "launcher/overlay/stage.hpp"
+#include "launcher/process/box.hpp"
+#include "launcher/process/command.hpp"
+#include "launcher/stdio/streams.hpp"
+#include "netns-setup/refused_packets.hpp"
+
+namespace weir::launcher {
+namespace {
+
+using Kind = Message::Kind;
+using Effect = Limit::Effect;
+
+// So that a flood of refused packets cannot keep the supervisor from its limits.
+constexpr int kRefusalsPerTurn = 64;
+
+sigset_t set_of(std::initializer_list<int> signals) {
+  sigset_t set;
+  ::sigemptyset(&set);
+  for (const int signal : signals) ::sigaddset(&set, signal);
+  return set;
+}
+
+// Threads that start later inherit the mask.
+Fd catch_signals() {
+  const auto caught =
+      set_of({SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH, SIGTSTP, SIGCONT});
+  // These would stop weir and leave the box running unwatched.
+  const auto from_terminal = set_of({SIGTTIN, SIGTTOU});
+  ::pthread_sigmask(SIG_BLOCK, &caught, nullptr);
+  ::pthread_sigmask(SIG_BLOCK, &from_terminal, nullptr);
+  return must_open(::signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK), "cannot catch signals");
+}
+
+int exit_code_of(const Outcome& outcome) {
+  const bool failed = outcome.wait_status != 0;
+  for (const auto& limit : outcome.hits) {
+    if (limit.hit == Effect::ends || (limit.hit == Effect::refuses && failed)) return kExitLimit;
+  }
+  const int status = outcome.wait_status.value();
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+}  // namespace
+
+struct Supervisor::State {
+  State(const Launch& what, audit::Log& into)
+      : launch(what),
+        log(into),
+        stages(prepare_stages(launch.run, launch.files)),
+        limits(launch.limits, launch.host, launch.run.id, DiskMeter(launch.files, stages)),
+        streams(launch.limits.output, launch.sanitize),
+        box({launch.host, launch.files, stages, launch.command, launch.host_ports, streams.plan(),
+             limits.restraints()}) {}
+
+  void watch_until_the_end() {
+    while (!outcome.wait_status && !ended_by_limit) {
+      std::array<pollfd, 4> events = {{{box.init().fd(), POLLIN},
+                                       {signals.get(), POLLIN},
+                                       {refusals ? refusals->fd() : -1, POLLIN},
+                                       {streams.output().on_cut.fd(), POLLIN}}};
+      const auto pause = std::chrono::ceil<Duration>(limits.next_check() - Clock::now());
+      ::poll(events.data(), events.size(), static_cast<int>(std::max<Duration::rep>(pause.count(), 0)));
+      if (events[2].revents != 0) record_refusals();
+      if (events[1].revents != 0) handle_signal();
+      if (events[0].revents != 0) hear_from_box();
+      if (outcome.wait_status || events[3].revents != 0 || Clock::now() >= limits.next_check()) {
+        check_limits(outcome.wait_status.has_value());
+      }
+    }
+  }
+
+  void hear_from_box() {
+    const auto message = box.init().receive();
+    if (!message || message->kind == Kind::failed) {
+      throw Failure("the box's first process has died" + (message ? ": " + message->text : ""));
+    }
+    if (message->kind == Kind::exited) outcome.wait_status = message->number;
+    // Only at the user's wish, or a box could stop its own supervisor.
+    const auto* terminal = streams.terminal();
+    if (message->kind == Kind::stopped && terminal != nullptr && terminal->was_asked_to_suspend()) suspend();
+  }
+
+  void handle_signal() {
+    signalfd_siginfo caught{};
+    if (::read(signals.get(), &caught, sizeof caught) < 0) return;
+    const auto signal = static_cast<int>(caught.ssi_signo);
+    if (signal == SIGTSTP) return suspend();
+    if (signal == SIGCONT && streams.terminal() != nullptr) streams.terminal()->take();
+    if (signal == SIGWINCH || signal == SIGCONT) return streams.copy_terminal_size();
+    box.init().send({Kind::signal, signal});
+  }
+
+  // The whole box stops with weir, which could not watch it meanwhile.
+  void suspend() {
+    box.init().send({Kind::suspend});
+    if (auto* terminal = streams.terminal()) terminal->release();
+    const auto stop = set_of({SIGTSTP});
+    ::pthread_kill(::pthread_self(), SIGTSTP);
+    ::pthread_sigmask(SIG_UNBLOCK, &stop, nullptr);  // returns when weir is continued
+    ::pthread_sigmask(SIG_BLOCK, &stop, nullptr);
+    if (auto* terminal = streams.terminal()) terminal->take();
+    box.init().send({Kind::resume});
+  }
+
+  void record_refusals() {
+    const auto record = [&](const netns::RefusedPacket& packet) {
+      const bool udp = packet.protocol == IPPROTO_UDP;
+      const auto owner = udp ? owners.find(packet.source, packet.destination, true) : std::nullopt;
+      log.write({.event = audit::Event::connect,
+                 .source = packet.source,
+                 .pid = owner ? owner->pid : 0,
+                 .program = owner ? owner->program : std::string_view(),
+                 .via = audit::Via::capture,
+                 .decision = policy::Decision::deny,
+                 .reason = policy::Reason::protocol,
+                 .host = packet.destination.address.to_string(),
+                 .port = packet.destination.port,
+                 .address = packet.destination.address,
+                 .type = udp ? "udp" : fmt::format("ip-{}", packet.protocol),
+                 .detail = udp ? "UDP other than DNS never leaves a box" : "only TCP and DNS leave a box"});
+    };
+    for (int turn = 0; refusals && turn < kRefusalsPerTurn && netns::read_refusals(*refusals, record);)
+      ++turn;
+  }
+
+  void check_limits(bool last) {
+    const auto status = outcome.wait_status.value_or(0);
+    const Limits::Signs signs{streams.output().cut, watcher->saw_descriptors_filled(),
+                              WIFSIGNALED(status) && WTERMSIG(status) == SIGXFSZ};
+    for (const auto& limit : limits.check(signs, last)) {
+      ended_by_limit = ended_by_limit || limit.hit == Effect::ends;
+      record_hit(limit);
+    }
+  }
+
+  void record_hit(const Limit& limit) {
+    constexpr std::array<std::string_view, 3> kConsequences = {"the box is slowed down",
+                                                               "the box is refused more", "the box is ended"};
+    const auto same = [&](const Limit& earlier) { return earlier.key == limit.key; };
+    std::erase_if(outcome.hits, same);
+    outcome.hits.push_back(limit);
+    audit::JsonMembers more;
+    more.text("limit", limit.key).text("value", limit.value);
+    log.write({.event = audit::Event::limit,
+               .detail = fmt::format("the {} limit of {} was hit: {}", limit.key, limit.value,
+                                     kConsequences.at(static_cast<std::size_t>(*limit.hit))),
+               .hint = fmt::format("--limit {}=MORE", limit.key),
+               .alert = true,
+               .extra = more.members()});
+  }
+
+  const Launch& launch;
+  audit::Log& log;
+  std::map<std::string, std::string> stages;
+  Limits limits;
+  Streams streams;
+  Box box;  // after those two, so that it is dead before they wait for it
+
+  Box::Inside inside;
+  Protections protections;
+  Fd signals;
+  std::optional<netns::Netlink> refusals;
+  SocketOwners owners;
+  std::optional<CallWatcher> watcher;
+  std::optional<Publisher> publisher;
+  Outcome outcome;
+  bool ended_by_limit = false;
+};
+
+Supervisor::Supervisor(const Launch& launch, audit::Log& log)
+    : state_(std::make_unique<State>(launch, log)) {}
+
+Supervisor::~Supervisor() = default;
+
+netns::SealedNetwork Supervisor::furnish(const std::vector<PlacedFile>& files,
+                                         const Environment& environment) {
+  auto& state = *state_;
+  state.signals = catch_signals();
+  state.inside = state.box.furnish(files, environment);
+  auto& network = state.inside.network;
+  state.protections = {network.no_capture, state.launch.host.landlock_abi,
+                       static_cast<bool>(state.inside.listener), state.limits.in_force()};
+  if (network.refusals) state.refusals.emplace(std::move(network.refusals));
+  state.owners.attach(std::move(network.socket_table), state.inside.proc.get());
+  state.watcher.emplace(std::move(state.inside.listener), state.inside.root.get(),
+                        state.launch.limits.open_files, state.owners, state.log);
+  state.publisher.emplace(state.launch.published, state.box.sockets());
+  return std::move(network);
+}
+
+Protections Supervisor::protections() const {
+  return state_->protections;
+}
+
+Outcome Supervisor::run() {
+  auto& state = *state_;
+  const auto started = Clock::now();
+  state.streams.start(std::move(state.inside.terminal));
+  state.limits.start(state.inside.proc.get(), state.inside.root.get());
+  state.box.go();
+  state.watch_until_the_end();
+
+  const auto used = state.box.finish();
+  state.outcome.duration = std::chrono::duration_cast<Duration>(Clock::now() - started);
+  state.outcome.exec_error = state.box.exec_error();
+  state.publisher.reset();
+  state.watcher->finish();
+  state.record_refusals();
+  state.streams.finish();
+  // The last of the output may have passed its limit only now.
+  if (state.streams.output().cut) state.check_limits(true);
+
+  state.outcome.usage = state.limits.usage(used);
+  state.outcome.executed = state.watcher->executed();
+  state.outcome.exit_code = exit_code_of(state.outcome);
+  return state.outcome;
+}
+
+std::optional<Owner> Supervisor::find_owner(const Endpoint& source, const Endpoint& destination, bool udp) {
+  return state_->owners.find(source, destination, udp);
+}
+
+}  // namespace weir::launcher

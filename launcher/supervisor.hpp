@@ -1,0 +1,72 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "audit/log.hpp"
+#include "audit/runs.hpp"
+#include "launcher/files/plan.hpp"
+#include "launcher/files/system_paths.hpp"
+#include "launcher/limits/limits.hpp"
+#include "launcher/observe/owners.hpp"
+#include "launcher/publisher.hpp"
+#include "netns-setup/sealed_network.hpp"
+
+namespace weir::launcher {
+
+struct Launch {
+  Host host;
+  FilePlan files;
+  audit::Run run;
+  std::vector<std::string> command;
+  policy::ResourceLimits limits;
+  std::vector<std::uint16_t> host_ports;
+  std::vector<PublishedPort> published;
+  bool sanitize = false;
+};
+
+// What differs from one machine to the next. The namespaces, seccomp, no_new_privs and the loss of
+// all capabilities do not: without them the command is not run.
+struct Protections {
+  std::string no_capture;  // why capture is off; empty when it is on
+  int landlock_abi = 0;
+  bool observes_calls = false;
+  std::vector<Limit> limits;
+};
+
+struct Outcome {
+  int exit_code = 0;               // weir's
+  std::optional<int> wait_status;  // the command's, unless a limit ended it first
+  std::optional<int> exec_error;   // errno, if it could not be executed
+  std::vector<Limit> hits;
+  Duration duration{};
+  Usage usage;
+  std::uint64_t executed = 0;
+};
+
+// Runs one box from outside: its streams, signals, limits and `exec` and `limit` records. The steps
+// go in the order below, on the thread that began the program. Each may throw a Failure.
+class Supervisor {
+ public:
+  // Forks the box, so no other thread may exist. `launch` and `log` must outlive it.
+  Supervisor(const Launch& launch, audit::Log& log);
+  ~Supervisor();
+
+  // Returns the box's listeners, for a gate. From here on, threads may be started.
+  netns::SealedNetwork furnish(const std::vector<PlacedFile>& files, const Environment& environment);
+  Protections protections() const;
+
+  // Lets the command run, and returns when nothing in the box is alive.
+  Outcome run();
+
+  // From any thread.
+  std::optional<Owner> find_owner(const Endpoint& source, const Endpoint& destination, bool udp);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace weir::launcher
