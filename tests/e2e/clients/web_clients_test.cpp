@@ -138,5 +138,16 @@ TEST_P(WebClient, FailsOnADeniedHostAndReachesAnAllowedOne) {
   EXPECT_EQ(recorded.size(), origin_->requests().size());
 }
 
+TEST_P(WebClient, TrustsTheRootsOfTlsTrustAtAnUninspectedHost) {
+  set_scene("https", "allowed.example");
+  EXPECT_EQ(expect_fetched().size(), 0U);
+}
+
+TEST_P(WebClient, AcceptsTheRunsOwnCaAtAnInspectedHost) {
+  set_scene("https", "{rule: allowed.example, inspect: true}");
+  const auto recorded = expect_fetched();
+  EXPECT_EQ(recorded.size(), origin_->requests().size());
+}
+
 }  // namespace
 }  // namespace weir::lab

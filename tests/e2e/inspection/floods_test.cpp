@@ -1,0 +1,122 @@
+// HTTP/2 clients that ask for more than the stated limits.
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "tests/e2e/inspection/fixture.hpp"
+#include "tests/e2e/inspection/http2_client.hpp"
+
+namespace weir::lab {
+namespace {
+
+constexpr int kMaxConcurrentStreams = 3;
+constexpr int kInitialWindowSize = 4;
+constexpr int kMaxHeaderListSize = 6;
+constexpr std::uint32_t kCancel = 8;
+
+// After each flood, the gate has not grown by much and still serves another client.
+class Floods : public Inspection {
+ protected:
+  void SetUp() override {
+    start();
+    client_.emplace(open(kApi, "h2"));
+    ASSERT_EQ(client_->get(head("GET /")).status(), "200");
+    peak_before_ = memory_kib(gate().process().pid(), "VmHWM");
+  }
+  void TearDown() override {
+    constexpr long kRoomKib = 96 << 10;  // most of it for what ASan keeps of freed memory
+    EXPECT_LT(memory_kib(gate().process().pid(), "VmHWM") - peak_before_, kRoomKib);
+    EXPECT_EQ(ask(kApi, "GET /").status, 200);
+  }
+
+  static Fields head(std::string_view line, const Fields& more = {}) { return Http2Client::head(line, kApi.host, more); }
+  // Sends what `next` gives, in batches, until the gate hangs up. Returns how many it took.
+  int flood(int most, const std::function<std::string()>& next) {
+    int sent = 0;
+    for (bool open = true; open && sent < most;) {
+      std::string batch;
+      for (int i = 0; i < 50; ++i, ++sent) batch += next();
+      open = client_->send(batch) && client_->catch_up();
+    }
+    return sent;
+  }
+  std::ptrdiff_t origin_saw(std::string_view line) const {
+    const auto output = origin_.so_far().out;
+    return std::ranges::count(split(output, '\n'), line);
+  }
+
+  Process origin_ = node_origin("h2");
+  std::optional<Http2Client> client_;
+
+ private:
+  long peak_before_ = 0;
+};
+
+TEST_F(Floods, StreamsPastTheStatedLimitAreRefused) {
+  const auto limit = client_->setting(kMaxConcurrentStreams);
+  EXPECT_LE(limit, 256U);
+  const auto block = Http2Client::encode(head("GET /silent"));
+  const auto another = [&] { return Http2Client::head_frames(client_->next_stream(), block); };
+  for (std::uint32_t i = 0; i < limit; ++i) client_->send(another());
+  EXPECT_TRUE(eventually([&] { return origin_saw("GET /silent") == limit; })) << origin_saw("GET /silent");
+  flood(2000, another);
+  ask(kApi, "GET /");
+  EXPECT_EQ(origin_saw("GET /silent"), limit);
+}
+
+TEST_F(Floods, RapidResetsEndTheConnection) {
+  const auto block = Http2Client::encode(head("GET /silent"));
+  const auto sent = flood(5000, [&] {
+    const auto stream = client_->next_stream();
+    return Http2Client::head_frames(stream, block) + Http2Client::frame(Http2Client::kReset, 0, stream, big_endian(kCancel, 4));
+  });
+  EXPECT_LE(sent, 1000);
+}
+
+TEST_F(Floods, ResetsThatTheClientProvokesEndTheConnectionToo) {
+  const auto block = Http2Client::encode(head("POST /silent"));
+  const auto sent = flood(5000, [&] {
+    const auto stream = client_->next_stream();
+    return Http2Client::head_frames(stream, block, false) +
+           Http2Client::frame(Http2Client::kWindowUpdate, 0, stream, big_endian(0x7fffffff, 4));
+  });
+  EXPECT_LE(sent, 1000);
+}
+
+TEST_F(Floods, AHeadThatNeverEndsEndsTheConnection) {
+  for (const auto& filler : {std::string(), Http2Client::encode({{"x-filler", std::string(1000, 'f')}})}) {
+    Http2Client client(open(kApi, "h2"));
+    auto frames = Http2Client::frame(Http2Client::kHeaders, 0, 1, Http2Client::encode(head("GET /endless-head")));
+    for (int i = 0; i < 1000; ++i) frames += Http2Client::frame(Http2Client::kContinuation, 0, 1, filler);
+    client.send(frames);
+    EXPECT_NE(client.await(1).status(), "200");
+    EXPECT_FALSE(client.catch_up());
+  }
+  EXPECT_EQ(origin_saw("GET /endless-head"), 0);
+}
+
+TEST_F(Floods, AHeaderListOverTheStatedSizeIsRefusedHoweverSmallOnTheWire) {
+  const auto limit = client_->setting(kMaxHeaderListSize);
+  EXPECT_EQ(limit, 65536U);
+  EXPECT_EQ(client_->get(head("GET /", {{"x-big", std::string(12'000, 'b')}})).status(), "200");
+  const Fields too_many(limit / 8000 + 1, {"x-big", std::string(8000, 'b')});
+  EXPECT_EQ(client_->get(head("GET /oversized", too_many)).status(), "431");
+
+  // One field goes into the dynamic table; each further byte then stands for all of it: 150 MB.
+  auto indexed = Http2Client::encode({{"x-bomb", std::string(3000, 'b')}});
+  indexed[0] = '\x40';
+  const auto stream = client_->next_stream();
+  client_->send(Http2Client::head_frames(stream, Http2Client::encode(head("GET /oversized")) + indexed + std::string(50'000, '\xbe')));
+  EXPECT_NE(client_->await(stream).status(), "200");
+  EXPECT_EQ(origin_saw("GET /oversized"), 0);
+}
+
+TEST_F(Floods, DataPastTheWindowIsRefusedRatherThanKept) {
+  const auto stream = client_->start(head("POST /silent"), false);
+  const auto data = Http2Client::frame(Http2Client::kData, 0, stream, std::string(16384, 'd'));
+  const auto frames = 32 * client_->setting(kInitialWindowSize) / 16384;
+  for (std::uint32_t i = 0; i < frames && client_->send(data); ++i) continue;
+  EXPECT_TRUE(client_->await(stream).was_reset || !client_->catch_up());
+}
+
+}  // namespace
+}  // namespace weir::lab
