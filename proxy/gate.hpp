@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "audit/log.hpp"
+#include "base/command.hpp"
 #include "base/fd.hpp"
 #include "base/ip_address.hpp"
 #include "policy/policy.hpp"
@@ -54,6 +55,7 @@ class Gate {
     bool for_box = false;
     unsigned threads = 1;
     FindProcess find_process;
+    RunCommand run_command = weir::run_command;
   };
 
   // Reads the secrets and the CA's key, so construct it only after a box's first process has been

@@ -59,6 +59,5 @@ constexpr Duration kRedirectLifetime = std::chrono::seconds(60);
 constexpr std::size_t kShortestSecret = 4;
 constexpr std::size_t kSecretBytes = 16 * kKiB;
 constexpr std::size_t kFormerSecrets = 4;
-constexpr Duration kSecretCommandTime = std::chrono::seconds(30);
 
 }  // namespace weir::proxy::limits

@@ -59,8 +59,18 @@ struct Broker::State {
   struct Held {
     const Credential* credential = nullptr;
     std::string placeholder;
-    Instant expires = Instant::max();
+    Instant since = Clock::now();
     std::deque<std::string> secrets;  // the current one, then former ones, which may still be valid
+
+    bool has_expired() const { return credential->expires && Clock::now() - since > *credential->expires; }
+
+    // False if it is the one that was current.
+    bool renew(std::string secret) {
+      if (!secrets.empty() && secret == secrets.front()) return false;
+      secrets.push_front(std::move(secret));
+      if (secrets.size() > 1 + limits::kFormerSecrets) secrets.pop_back();
+      return true;
+    }
   };
 
   const Held& held_for(const Credential* credential) const {
@@ -82,14 +92,11 @@ struct Broker::State {
     std::condition_variable_any never;
     while (
         !never.wait_for(asleep, stop, *one.credential->from.refresh, [&] { return stop.stop_requested(); })) {
-      auto secret = fetch_secret(*one.credential, stop);
+      auto secret = fetch_secret(*one.credential, run, stop);
       if (!secret && !stop.stop_requested())
         diagnostics::warn(secret.error().message + "\nthe last secret stays in use");
       const std::lock_guard lock(mutex);
-      if (!secret || *secret == one.secrets.front()) continue;
-      one.secrets.push_front(std::move(*secret));
-      if (one.secrets.size() > 1 + limits::kFormerSecrets) one.secrets.pop_back();
-      rebuild_masks();
+      if (secret && one.renew(std::move(*secret))) rebuild_masks();
     }
   }
 
@@ -107,13 +114,24 @@ struct Broker::State {
     });
   }
 
+  Held inheritance_of(const Credential& credential) {
+    const std::lock_guard lock(mutex);
+    for (const auto& one : held) {
+      if (one.credential->name == credential.name) return one;
+    }
+    return {};
+  }
+
+  RunCommand run;
   std::vector<Held> held;
   std::mutex mutex;  // guards each `secrets`, and `masks`
   std::shared_ptr<const Masks> masks;
   std::vector<std::jthread> refreshers;
 };
 
-Broker::Broker(const policy::Policy& policy, bool can_hand_out) : state_(std::make_unique<State>()) {
+Broker::Broker(const policy::Policy& policy, bool can_hand_out, RunCommand run, const Broker* predecessor)
+    : state_(std::make_unique<State>()) {
+  state_->run = std::move(run);
   for (const auto& credential : policy.credentials) {
     const auto fail = [&](std::string_view what) {
       throw Failure(fmt::format("{}: credential {}: {}", credential->origin, credential->name, what));
@@ -121,11 +139,14 @@ Broker::Broker(const policy::Policy& policy, bool can_hand_out) : state_(std::ma
     if (!can_hand_out && !credential->placeholder && !credential->header) {
       fail(R"(no client could learn a random placeholder; set "placeholder" or "header")");
     }
-    auto secret = fetch_secret(*credential).value();
-    auto placeholder = credential->placeholder.value_or(random_placeholder(secret.size()));
-    if (contains(placeholder, secret)) fail("the placeholder holds the secret; choose another");
-    const auto expires = credential->expires ? Clock::now() + *credential->expires : Instant::max();
-    state_->held.push_back({credential.get(), std::move(placeholder), expires, {std::move(secret)}});
+    auto one = predecessor != nullptr ? predecessor->state_->inheritance_of(*credential) : State::Held();
+    one.credential = credential.get();
+    one.renew(fetch_secret(*credential, state_->run).value());
+    if (one.placeholder.empty()) one.placeholder = random_placeholder(one.secrets.front().size());
+    one.placeholder = credential->placeholder.value_or(one.placeholder);
+    if (contains(one.placeholder, one.secrets.front()))
+      fail("the placeholder holds the secret; choose another");
+    state_->held.push_back(std::move(one));
   }
   state_->rebuild_masks();
   for (auto& one : state_->held) {
@@ -156,9 +177,9 @@ Broker::Claim Broker::judge(const policy::Client& client, const policy::Destinat
                                         [&](const auto& own) { return own.get() == &credential; });
     const bool covered = is_clients && to.request && credential.covers(to);
     const std::string_view obstacle = !covered ? "it holds the placeholder of a credential that is not for it"
-                                      : !verified_tls ? "a credential goes over verified TLS only"
-                                      : Clock::now() > one.expires ? "the credential has expired"
-                                                                   : "";
+                                      : !verified_tls     ? "a credential goes over verified TLS only"
+                                      : one.has_expired() ? "the credential has expired"
+                                                          : "";
     claim.host_knows_secrets |=
         std::any_of(credential.scope.begin(), credential.scope.end(),
                     [&](const policy::Rule& rule) { return rule.host().matches(to.host); });

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/command.hpp"
 #include "policy/policy.hpp"
 #include "proxy/codec/message.hpp"
 #include "proxy/credentials/scrubber.hpp"
@@ -25,7 +26,9 @@ class Broker {
   };
 
   // Reads every secret, or throws Failure. Without `can_hand_out`, a placeholder cannot be random.
-  Broker(const policy::Policy& policy, bool can_hand_out);
+  // A credential that `predecessor` has too keeps its placeholder, its age and its former secrets.
+  Broker(const policy::Policy& policy, bool can_hand_out, RunCommand run = run_command,
+         const Broker* predecessor = nullptr);
   ~Broker();
 
   // Each credential's name and placeholder.

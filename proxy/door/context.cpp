@@ -28,7 +28,7 @@ Shared::Shared(std::shared_ptr<const policy::Policy> loaded, audit::Log& audit_l
     : policy(std::move(loaded)),
       log(audit_log),
       options(std::move(gate_options)),
-      broker(*policy, options.for_box),
+      broker(*policy, options.for_box, options.run_command),
       tls_client(policy->tls.trust),
       tls_server(make_tls_server(*policy, options.for_box)) {}
 
