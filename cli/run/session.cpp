@@ -1,12 +1,12 @@
 #include "cli/run/session.hpp"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 
 #include <csignal>
 
 #include "audit/alert_command.hpp"
 #include "base/file.hpp"
+#include "cli/descriptor_limit.hpp"
 #include "cli/run/records.hpp"
 #include "cli/run/run_files.hpp"
 #include "cli/run/summary.hpp"
@@ -23,14 +23,6 @@ void open_standard_streams() {
   for (int stream = 0; stream < 3; ++stream) {
     if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
   }
-}
-
-// Each tunnel takes two descriptors. This comes after the fork, so that the box keeps the user's limit.
-void raise_descriptor_limit() {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 proxy::Gate::Options gate_options(launcher::Supervisor& supervisor) {
@@ -63,7 +55,7 @@ proxy::Listeners furnish(launcher::Supervisor& supervisor, const launcher::Launc
 // From the fork until nothing in the box is alive.
 void supervise(const BoxSettings& settings, audit::Log& log, RunFiles& files, RunReport& report) {
   launcher::Supervisor supervisor(report.launch, log);
-  raise_descriptor_limit();
+  raise_descriptor_limit();  // after the fork, so that the box keeps the user's
   // Only now are the secrets read, so the box's first process has never held them.
   proxy::Gate gate(settings.policy, log, gate_options(supervisor));
   auto listeners = furnish(supervisor, report.launch, settings, gate.provisions());

@@ -67,6 +67,11 @@ Fd open_whatever_mode(int folder, const std::string& name, int flags) {
   return opened;
 }
 
+Fd staged_folder_of(const Stage& stage, const std::string& path) {
+  const auto upper = open_at(AT_FDCWD, stage.upper(), O_PATH | O_DIRECTORY);
+  return open_beneath(upper.get(), parent_of(path), O_PATH | O_DIRECTORY);
+}
+
 Fd enter_own_folder(int parent, const std::string& name, mode_t mode, mode_t needed) {
   if ((mode & needed) != needed) ::fchmodat(parent, name.c_str(), mode | needed, 0);
   return must_open(open_beneath(parent, name, O_RDONLY | O_DIRECTORY),
@@ -120,7 +125,7 @@ class Comparison {
     if (S_ISCHR(staged.st_mode) && staged.st_rdev == 0) return remove(host, name, path);
 
     auto current = status_at(host.get(), name);
-    const bool conflict = has_changed(path, current);
+    const bool conflict = stage_.has_changed_on_host(path, current);
     if (current && S_ISDIR(current->st_mode) != S_ISDIR(staged.st_mode) && !conflict) {
       remove(host, name, path);
       current.reset();
@@ -145,13 +150,7 @@ class Comparison {
       for (const auto& entry : sorted_entries(folder, path))
         remove(folder, entry.name, join(path, entry.name));
     }
-    changes.push_back({path, Kind::deleted, 0, current->st_mode, has_changed(path, current)});
-  }
-
-  bool has_changed(const std::string& path, const std::optional<struct stat>& current) const {
-    const auto before = stage_.before.entries.find(path);
-    if (before == stage_.before.entries.end()) return current.has_value();
-    return !current || Stamp::of(*current) != before->second;
+    changes.push_back({path, Kind::deleted, 0, current->st_mode, stage_.has_changed_on_host(path, current)});
   }
 
   static bool is_same(const Fd& upper, const Fd& host, const std::string& name, const struct stat& staged,
@@ -216,6 +215,12 @@ std::map<std::string, std::string> prepare_stages(const audit::Run& run, const F
   return stages;
 }
 
+bool Stage::has_changed_on_host(const std::string& path, const std::optional<struct stat>& current) const {
+  const auto then = before.entries.find(path);
+  if (then == before.entries.end()) return current.has_value();
+  return !current || Stamp::of(*current) != then->second;
+}
+
 Fd lock_stages(const audit::Run& run) {
   auto folder = must_open(open_at(AT_FDCWD, run.folder, O_RDONLY | O_DIRECTORY), "cannot open " + run.folder);
   if (::flock(folder.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
@@ -224,7 +229,8 @@ Fd lock_stages(const audit::Run& run) {
   return folder;
 }
 
-bool has_stages(const audit::Run& run) { return !run.folder.empty() && status_of(stages_folder(run)).has_value();
+bool has_stages(const audit::Run& run) {
+  return !run.folder.empty() && status_of(stages_folder(run)).has_value();
 }
 
 std::vector<Stage> load_stages(const audit::Run& run) {
@@ -260,9 +266,11 @@ std::vector<StagedChange> without_implied_folders(const std::vector<StagedChange
 }
 
 Fd open_staged(const Stage& stage, const std::string& path) {
-  const auto upper = open_at(AT_FDCWD, stage.upper(), O_PATH | O_DIRECTORY);
-  const auto folder = open_beneath(upper.get(), parent_of(path), O_PATH | O_DIRECTORY);
-  return open_whatever_mode(folder.get(), std::string(name_of(path)), O_RDONLY);
+  return open_whatever_mode(staged_folder_of(stage, path).get(), std::string(name_of(path)), O_RDONLY);
+}
+
+std::optional<std::string> staged_link_target(const Stage& stage, const std::string& path) {
+  return link_target(staged_folder_of(stage, path).get(), std::string(name_of(path)));
 }
 
 void remove_stages(const audit::Run& run) {

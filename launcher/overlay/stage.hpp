@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,8 @@ struct Stage {
   Tree before;
 
   std::string upper() const { return folder + "/upper"; }
+  // `current` is what the host has at that relative path now.
+  bool has_changed_on_host(const std::string& path, const std::optional<struct stat>& current) const;
 };
 
 // Held by a run and by whatever changes its stages, so that only one does at a time.
@@ -49,6 +52,7 @@ std::vector<StagedChange> without_implied_folders(const std::vector<StagedChange
 
 // Opens a staged file for reading, whatever mode the box gave it.
 Fd open_staged(const Stage& stage, const std::string& path);
+std::optional<std::string> staged_link_target(const Stage& stage, const std::string& path);
 
 void remove_stages(const audit::Run& run);
 
