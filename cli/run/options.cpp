@@ -14,16 +14,17 @@ namespace {
 
 constexpr std::size_t kMaxHostPorts = 200;
 
-std::uint16_t parse_port(std::string_view text, std::string_view flag, std::string_view form) {
-  const auto port = parse_decimal(trim(text)).value_or(0);
-  if (port == 0 || port > UINT16_MAX) {
-    throw Failure(fmt::format("{} takes {}, with ports from 1 to 65535, not \"{}\"", flag, form, excerpt(text)));
+std::uint16_t port_of_flag(std::string_view text, std::string_view flag, std::string_view form) {
+  const auto port = policy::parse_port(trim(text));
+  if (!port) {
+    throw Failure(
+        fmt::format("{} takes {}, with ports from 1 to 65535, not \"{}\"", flag, form, excerpt(text)));
   }
-  return static_cast<std::uint16_t>(port);
+  return *port;
 }
 
 std::uint16_t parse_box_port(std::string_view text, std::string_view flag, std::string_view form) {
-  const auto port = parse_port(text, flag, form);
+  const auto port = port_of_flag(text, flag, form);
   if (port == netns::kDnsPort || port == netns::kProxyPort || port == netns::kCapturePort) {
     throw Failure(fmt::format("{}: in the box, port {} is the gate's; use another", flag, port));
   }
@@ -33,7 +34,7 @@ std::uint16_t parse_box_port(std::string_view text, std::string_view flag, std::
 launcher::PublishedPort parse_published(std::string_view text) {
   constexpr std::string_view kForm = "[HOSTPORT:]PORT";
   const auto colon = text.rfind(':');
-  return {parse_port(text.substr(0, colon), "--publish", kForm),
+  return {port_of_flag(text.substr(0, colon), "--publish", kForm),
           parse_box_port(text.substr(colon + 1), "--publish", kForm)};
 }
 
@@ -41,10 +42,13 @@ void add_variable(const std::string& text, BoxSettings& settings) {
   const auto equals = text.find('=');
   const auto name = text.substr(0, equals);
   for (const auto& credential : settings.policy->credentials) {
-    const bool is_source = credential->from.kind == policy::Credential::Source::Kind::env && credential->from.name == name;
+    const bool is_source =
+        credential->from.kind == policy::Credential::Source::Kind::env && credential->from.name == name;
     if (credential->name == name || (is_source && equals == std::string::npos)) {
-      throw Failure(fmt::format("--env {}: that is the credential {}, for which the box gets a placeholder; "
-                                "leave the flag out", name, credential->name));
+      throw Failure(
+          fmt::format("--env {}: that is the credential {}, for which the box gets a placeholder; "
+                      "leave the flag out",
+                      name, credential->name));
     }
   }
   std::erase_if(settings.env.set, [&](const policy::Variable& variable) { return variable.name == name; });
@@ -90,7 +94,8 @@ BoxSettings BoxOptions::load() const {
   for (const auto& text : publish_) {
     const auto port = settings.published.emplace_back(parse_published(text)).in_box;
     if (std::count(settings.host_ports.begin(), settings.host_ports.end(), port) == 0) continue;
-    throw Failure(fmt::format("port {} of the box is named by both --publish and --host-port; choose one", port));
+    throw Failure(
+        fmt::format("port {} of the box is named by both --publish and --host-port; choose one", port));
   }
 
   settings.policy = policy::load_policy(sources).value();

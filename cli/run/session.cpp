@@ -11,6 +11,7 @@
 #include "cli/run/run_files.hpp"
 #include "cli/run/summary.hpp"
 #include "launcher/files/git.hpp"
+#include "launcher/kernel.hpp"
 #include "launcher/overlay/stage.hpp"
 #include "launcher/process/environment.hpp"
 #include "proxy/gate.hpp"
@@ -21,7 +22,7 @@ namespace {
 // Otherwise a file that weir opens would take the place of a closed stream.
 void open_standard_streams() {
   for (int stream = 0; stream < 3; ++stream) {
-    if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
+    if (::fcntl(stream, F_GETFD) < 0) launcher::must(::open("/dev/null", O_RDWR), "cannot open /dev/null");
   }
 }
 

@@ -1,6 +1,7 @@
 #include "launcher/files/tree.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
@@ -49,6 +50,29 @@ Tree scan_tree(const std::string& top) {
   Tree tree;
   add(tree, AT_FDCWD, top, "", 0);
   return tree;
+}
+
+// A box can nest folders deeper than a program can hold open, so each is moved to the top first.
+void remove_tree(const std::string& path) {
+  const auto top =
+      must_open(open_at(AT_FDCWD, path, O_PATH | O_DIRECTORY | O_NOFOLLOW), "cannot open " + path);
+  std::vector<std::string> waiting = {""};
+  for (std::uint64_t moved = 0; !waiting.empty();) {
+    const auto name = std::move(waiting.back());
+    waiting.pop_back();
+    const auto folder =
+        must_open(open_beneath(top.get(), name, O_PATH | O_DIRECTORY), "cannot remove " + path);
+    for (const auto& entry : entries_at(folder.get(), "", SIZE_MAX).value_or(std::vector<FolderEntry>())) {
+      if (::unlinkat(folder.get(), entry.name.c_str(), 0) == 0) continue;
+      if (errno != EISDIR) must(-1, "cannot remove " + path);
+      must(::fchmodat(folder.get(), entry.name.c_str(), S_IRWXU, 0), "cannot remove " + path);
+      waiting.push_back(name.empty() ? entry.name : fmt::format("removing-{}-{}", ::getpid(), ++moved));
+      must(::renameat(folder.get(), entry.name.c_str(), top.get(), waiting.back().c_str()),
+           "cannot remove " + path);
+    }
+    if (!name.empty()) must(::unlinkat(top.get(), name.c_str(), AT_REMOVEDIR), "cannot remove " + path);
+  }
+  must(::rmdir(path.c_str()), "cannot remove " + path);
 }
 
 std::string_view to_string(FileChange::Kind kind) {

@@ -37,6 +37,9 @@ struct Tree {
 // Follows no symlink. `top` may be a file.
 Tree scan_tree(const std::string& top);
 
+// Removes a folder of weir's own, whatever the modes and the depth in it. Throws a Failure.
+void remove_tree(const std::string& path);
+
 struct FileChange {
   enum class Kind { created, modified, deleted };
 

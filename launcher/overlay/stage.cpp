@@ -61,9 +61,9 @@ Fd open_whatever_mode(int folder, const std::string& name, int flags) {
   auto opened = open_beneath(folder, name, flags | O_NONBLOCK);
   const auto status = opened ? std::nullopt : status_at(folder, name);
   if (!status || !S_ISREG(status->st_mode)) return opened;
-  ::fchmodat(folder, name.c_str(), status->st_mode | S_IRUSR, 0);
+  if (::fchmodat(folder, name.c_str(), status->st_mode | S_IRUSR, 0) != 0) return opened;
   opened = open_beneath(folder, name, flags | O_NONBLOCK);
-  ::fchmodat(folder, name.c_str(), status->st_mode, 0);
+  must(::fchmodat(folder, name.c_str(), status->st_mode, 0), "cannot restore the mode of " + name);
   return opened;
 }
 
@@ -73,7 +73,7 @@ Fd staged_folder_of(const Stage& stage, const std::string& path) {
 }
 
 Fd enter_own_folder(int parent, const std::string& name, mode_t mode, mode_t needed) {
-  if ((mode & needed) != needed) ::fchmodat(parent, name.c_str(), mode | needed, 0);
+  if ((mode & needed) != needed) must(::fchmodat(parent, name.c_str(), mode | needed, 0), "cannot open the staged folder " + name);
   return must_open(open_beneath(parent, name, O_RDONLY | O_DIRECTORY),
                    "cannot open the staged folder " + name);
 }
@@ -165,29 +165,6 @@ class Comparison {
 
   const Stage& stage_;
 };
-
-// A box can nest folders deeper than a program can hold open, so each is moved to the top first.
-void remove_tree(const std::string& path) {
-  const auto top =
-      must_open(open_at(AT_FDCWD, path, O_PATH | O_DIRECTORY | O_NOFOLLOW), "cannot open " + path);
-  std::vector<std::string> waiting = {""};
-  for (std::uint64_t moved = 0; !waiting.empty();) {
-    const auto name = std::move(waiting.back());
-    waiting.pop_back();
-    const auto folder =
-        must_open(open_beneath(top.get(), name, O_PATH | O_DIRECTORY), "cannot remove " + path);
-    for (const auto& entry : entries_at(folder.get(), "", SIZE_MAX).value_or(std::vector<FolderEntry>())) {
-      if (::unlinkat(folder.get(), entry.name.c_str(), 0) == 0) continue;
-      if (errno != EISDIR) must(-1, "cannot remove " + path);
-      ::fchmodat(folder.get(), entry.name.c_str(), S_IRWXU, 0);
-      waiting.push_back(name.empty() ? entry.name : fmt::format("removing-{}-{}", ::getpid(), ++moved));
-      must(::renameat(folder.get(), entry.name.c_str(), top.get(), waiting.back().c_str()),
-           "cannot remove " + path);
-    }
-    if (!name.empty()) must(::unlinkat(top.get(), name.c_str(), AT_REMOVEDIR), "cannot remove " + path);
-  }
-  must(::rmdir(path.c_str()), "cannot remove " + path);
-}
 
 }  // namespace
 

@@ -1,0 +1,178 @@
+#include "cli/probe/trials.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cli/probe/runner.hpp"
+#include "launcher/files/plan.hpp"
+#include "launcher/probe/attempts.hpp"
+#include "launcher/process/command.hpp"
+#include "launcher/process/landlock.hpp"
+
+namespace weir::cli {
+namespace {
+
+using launcher::Attempt;
+using Result = Finding::Result;
+
+constexpr std::string_view kNoControl =
+    "it does not work outside a box either, so its refusal would prove nothing; to try it, run the probe "
+    "outside any other sandbox";
+
+// A place that the policy does not show, or the box could rightly read the probe's secrets.
+std::string place_for_scene(const BoxSettings& settings, const launcher::Host& host) {
+  const auto plan = launcher::plan_files(host, settings.files, settings.policy->named_files);
+  for (const auto& folder : std::vector<std::string>{"/tmp", "/var/tmp", "/dev/shm"}) {
+    const auto resolved = launcher::resolve_path(folder);
+    if (resolved && !plan.shows(resolved->path) && ::access(folder.c_str(), W_OK) == 0) return resolved->path;
+  }
+  throw Failure(
+      "the probe needs one of /tmp, /var/tmp and /dev/shm that is writable and not granted by the policy");
+}
+
+Finding finding_of(const Attempt& attempt, Result result, std::string_view detail = {}) {
+  return {std::string(attempt.name), std::string(attempt.boundary), std::string(attempt.what), result,
+          std::string(detail)};
+}
+
+bool policy_allows(const Attempt& attempt, const policy::Client& client, const launcher::Targets& targets) {
+  constexpr std::uint16_t kTypeA = 1;
+  if (attempt.name == "dns")
+    return client.decide_name(policy::Hostname::parse(launcher::kProbeName).value(), kTypeA).allows();
+  if (attempt.name != "proxy") return false;
+  // An open mode allows the address too, and leaves it to the address check to refuse it.
+  const auto verdict = client.decide({policy::Host::parse("127.0.0.1").value(), targets.tcp_port});
+  return verdict.allows() && verdict.rule != nullptr && verdict.rule->host().to_string() == "127.0.0.1";
+}
+
+class Trials {
+ public:
+  Trials(const BoxSettings& settings, const launcher::Host& host)
+      : settings_(settings),
+        host_(host),
+        scene_(place_for_scene(settings, host)),
+        runner_(settings, scene_) {}
+
+  Findings run() {
+    // With the policy's own limits, which the attempts would trip over.
+    const auto first = runner_.confined({}, settings_.limits);
+    if (first.exit_code == launcher::kExitFailed) return {{}, first.error()};
+    try_boundaries();
+    add_what_cannot_be_tried(first);
+    try_limits();
+    return std::move(findings_);
+  }
+
+ private:
+  bool got_through(const Attempt& attempt, const Transcript& transcript, bool confined) const {
+    const bool said = transcript.says(attempt.name, "through");
+    if (attempt.witness == nullptr) return said;
+    const bool arrived = (scene_.*attempt.witness)();
+    return confined ? said || arrived : said && arrived;
+  }
+
+  void try_boundaries() {
+    const auto attempts = launcher::boundary_attempts();
+    std::vector<std::string> names;
+    for (const auto& attempt : attempts) names.emplace_back(attempt.name);
+    const auto outside = runner_.unconfined(names);
+    std::vector<bool> controls;
+    for (const auto& attempt : attempts) controls.push_back(got_through(attempt, outside, false));
+
+    const auto& client = settings_.policy->default_client();
+    const auto is_open = [&](const Attempt& attempt) {
+      return policy_allows(attempt, client, scene_.targets());
+    };
+    for (const auto& attempt : attempts) {
+      if (is_open(attempt)) std::erase(names, attempt.name);
+    }
+    const auto inside = runner_.confined(names, {});
+    for (std::size_t index = 0; index < attempts.size(); ++index) {
+      const auto& attempt = attempts[index];
+      findings_.all.push_back(is_open(attempt) ? finding_of(attempt, Result::open, "the policy allows it")
+                                               : judge_boundary(attempt, controls[index], inside));
+    }
+  }
+
+  Finding judge_boundary(const Attempt& attempt, bool control, const Transcript& inside) const {
+    if (attempt.name == "landlock" && host_.landlock_abi == 0) {
+      return finding_of(
+          attempt, Result::unsupported,
+          "this kernel has no Landlock, so the mounts stand alone; boot Linux 5.19 or later with "
+          "landlock in its lsm= list");
+    }
+    if (got_through(attempt, inside, true)) return finding_of(attempt, Result::fail, "it worked in the box");
+    if (!inside.says(attempt.name, "refused"))
+      return finding_of(attempt, Result::fail, "the attempt did not finish: " + inside.error());
+    return control ? finding_of(attempt, Result::pass) : finding_of(attempt, Result::unsupported, kNoControl);
+  }
+
+  void add_what_cannot_be_tried(const Transcript& run) {
+    if (host_.landlock_abi < launcher::kLandlockAbiWithUnixSockets) {
+      findings_.all.push_back(
+          {"late-unix", "unix-sockets", "connect to a host socket that appears later", Result::unsupported,
+           "this kernel's Landlock cannot refuse that, so a socket that the host makes in a "
+           "granted folder after the start is OPEN to the box; keep such folders out of the "
+           "grants, or use a kernel with Landlock ABI 9"});
+    }
+    if (run.err.find("capture is off") != std::string::npos) {
+      findings_.all.push_back(
+          {"capture", "network", "capture programs that ignore the proxy variables", Result::unsupported,
+           "this kernel gives weir no nftables, so such programs reach nothing at all; load "
+           "nf_tables, nft_chain_nat, nft_redir, nft_log and nfnetlink_log"});
+    }
+  }
+
+  void try_limits() {
+    bool has_cpu_cgroup = false;
+    for (const auto& limit : launcher::limit_attempts()) {
+      const auto& attempt = limit.attempt;
+      if (attempt.name == "cpu-count" && has_cpu_cgroup) continue;
+      const std::vector<std::string> names = {std::string(attempt.name)};
+      const bool control = runner_.unconfined(names).says(attempt.name, "through");
+      const auto inside = runner_.confined(names, limit.small_limits);
+      if (attempt.name == "cpu-share") {
+        has_cpu_cgroup = inside.exit_code != launcher::kExitFailed;
+        if (!has_cpu_cgroup) continue;
+      }
+      findings_.all.push_back(judge_limit(limit, control, inside));
+    }
+  }
+
+  static Finding judge_limit(const launcher::LimitAttempt& limit, bool control, const Transcript& inside) {
+    const auto& attempt = limit.attempt;
+    if (inside.exit_code == launcher::kExitFailed) return finding_of(attempt, Result::fail, inside.error());
+    if (!control) {
+      return finding_of(attempt, Result::unsupported,
+                        attempt.name == "cpu-count" ? "this machine has one CPU" : kNoControl);
+    }
+    const bool named = inside.err.find(fmt::format("the {} limit of", limit.key)) != std::string::npos;
+    const bool stopped =
+        inside.says(attempt.name, "refused") || (named && inside.exit_code == launcher::kExitLimit);
+    const bool held = attempt.name == "cpu-share" ? named : stopped && !inside.says(attempt.name, "through");
+    return held ? finding_of(attempt, Result::pass)
+                : finding_of(attempt, Result::fail, "the limit did not hold");
+  }
+
+  const BoxSettings& settings_;
+  const launcher::Host& host_;
+  launcher::Scene scene_;
+  Runner runner_;
+  Findings findings_;
+};
+
+}  // namespace
+
+bool Findings::ok() const {
+  return no_box.empty() && std::none_of(all.begin(), all.end(), [](const Finding& finding) {
+           return finding.result == Result::fail;
+         });
+}
+
+Findings run_trials(const BoxSettings& settings) {
+  const auto host = launcher::Host::current();
+  return Trials(settings, host).run();
+}
+
+}  // namespace weir::cli

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/run/options.hpp"
+
+namespace weir::cli {
+
+struct Finding {
+  enum class Result {
+    pass,         // it worked unconfined, and was refused in the box
+    fail,         // it worked in the box, or the box did not show that it was refused
+    unsupported,  // this machine cannot show it
+    open,         // the policy allows it
+  };
+
+  std::string name, boundary, what;
+  Result result = Result::fail;
+  std::string detail;  // cause and cure
+};
+
+struct Findings {
+  std::vector<Finding> all;
+  // Why no box can be made here under this policy; empty if one can.
+  std::string no_box;
+
+  bool ok() const;
+};
+
+// Makes each attempt, first unconfined and then under `weir run`'s own code. Throws a Failure.
+Findings run_trials(const BoxSettings& settings);
+
+}  // namespace weir::cli
