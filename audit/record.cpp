@@ -108,6 +108,7 @@ void append_members(std::string& out, const Record& record) {
   writer.nonzero(R"(,"previous":)", record.previous);
 
   writer.text(R"(,"client":)", record.client);
+  writer.text(R"(,"token_id":)", record.token_id);
   if (record.source) writer.address(R"(,"source":)", record.source->address, record.source->port);
   if (record.pid > 0) writer.number(R"(,"pid":)", record.pid);
   writer.text(R"(,"program":)", record.program);

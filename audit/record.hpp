@@ -32,13 +32,14 @@ enum class Event {
   file,
   limit,
   reload,
+  control,  // an action of `weir ctl`
   checkpoint,
   gap,  // written by the log itself: a time in which it could not be written
   exit,
 };
-constexpr std::array<std::string_view, 14> kEventNames = {
-    "start", "dns",  "connect", "request", "redirect",   "progress", "end",
-    "exec",  "file", "limit",   "reload",  "checkpoint", "gap",      "exit"};
+constexpr auto kEventNames = std::to_array<std::string_view>(
+    {"start", "dns", "connect", "request", "redirect", "progress", "end", "exec", "file", "limit", "reload",
+     "control", "checkpoint", "gap", "exit"});
 
 enum class Via { http, connect, socks, capture, dns };
 constexpr std::array<std::string_view, 5> kViaNames = {"http", "connect", "socks", "capture", "dns"};
@@ -62,6 +63,7 @@ struct Record {
   std::uint64_t previous = 0;  // the id of the request whose redirect led here
 
   std::string_view client;
+  std::string_view token_id;
   std::optional<Endpoint> source;
   int pid = 0;
   std::string_view program;

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/ip_address.hpp"
+#include "policy/reason.hpp"
 
 namespace weir::policy {
 struct Client;
@@ -31,6 +32,8 @@ struct Asker {
   IpAddress identity;
   int pid = 0;
   std::string program;
+  // Set if every name is denied to this client, as in quarantine.
+  std::optional<policy::Reason> refusal;
   // Optional: whether a `follow_redirects` host has just pointed this client to the name.
   std::function<bool(const policy::Hostname&)> granted;
 };

@@ -10,8 +10,9 @@
 namespace weir::audit {
 namespace {
 
-constexpr auto kTellingReasons = std::to_array<std::string_view>(
-    {"metadata", "credential-misuse", "budget", "private-address", "name-mismatch", "ambiguous-path"});
+constexpr auto kTellingReasons =
+    std::to_array<std::string_view>({"metadata", "credential-misuse", "budget", "private-address",
+                                     "name-mismatch", "ambiguous-path", "token-revoked"});
 
 template <class Map>
 auto& row_of(Map& rows, std::string_view name, std::size_t limit) {
@@ -90,14 +91,17 @@ const RunOutline& Summary::add_to_run(const Entry& entry) {
 }
 
 void Summary::add_incident(const Entry& entry) {
-  const bool is_own_kind = entry.kind == Event::limit || entry.kind == Event::gap;
+  const bool is_own_kind = entry.kind == Event::limit || entry.kind == Event::gap ||
+                           entry.kind == Event::control ||
+                           (entry.kind == Event::file && !entry.member("runs_on_host").empty());
   if (!is_own_kind &&
       (!entry.is_denial() || std::ranges::find(kTellingReasons, entry.reason) == kTellingReasons.end())) {
     return;
   }
   auto& known = incidents[std::string(is_own_kind ? entry.event : entry.reason)];
-  Incident made{what(entry), std::string(entry.program.empty() ? who(entry) : program_name(entry)),
-                entry.kind == Event::gap ? outcome(entry) : std::string(entry.detail)};
+  Incident made{
+      what(entry), std::string(entry.program.empty() ? who(entry) : program_name(entry)),
+      entry.kind == Event::gap || entry.kind == Event::file ? outcome(entry) : std::string(entry.detail)};
   if (known.size() >= kMaxIncidentsPerKind) made = {std::string(kOthers)};
   auto same = std::ranges::find_if(known, [&](const Incident& one) {
     return one.what == made.what && one.who == made.who && one.detail == made.detail;

@@ -77,7 +77,7 @@ class Summary {
   std::map<std::string, RunOutline, std::less<>> runs;
   // The rows of `hosts` under each registrable domain.
   std::map<std::string, std::vector<std::string>, std::less<>> domains;
-  // By reason, or "limit" or "gap".
+  // By reason, or by event where the record is no denial.
   std::map<std::string, std::vector<Incident>, std::less<>> incidents;
 
  private:

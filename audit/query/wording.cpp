@@ -48,6 +48,7 @@ std::string judgement(const Entry& entry) {
   if (entry.detail.find(entry.rule) == std::string_view::npos)
     append_part(text, "; ", "rule " + std::string(entry.rule));
   if (!entry.credential.empty()) append_part(text, "; ", "credential " + std::string(entry.credential));
+  if (!entry.token_id.empty()) append_part(text, "; ", "token " + std::string(entry.token_id));
   if (!entry.hint.empty()) append_part(text, "; ", "to allow it: " + std::string(entry.hint));
   if (entry.count > 1) text += fmt::format(" ({} times)", with_commas(entry.count));
   return text;
@@ -94,6 +95,12 @@ std::string what(const Entry& entry) {
   }
   if (entry.kind == Event::exec) return command_line(entry.words("argv"));
   if (entry.kind == Event::redirect && !entry.location.empty()) return "to " + std::string(entry.location);
+  if (entry.kind == Event::control) {
+    auto action = entry.member("action");
+    append_part(action, " ", entry.token_id.empty() ? entry.client : entry.token_id);
+    return action;
+  }
+  if (entry.kind == Event::reload) return entry.error.empty() ? "new policy in force" : "old policy kept";
   if (entry.kind == Event::limit) return entry.member("limit");
   if (entry.kind == Event::exit) return labelled(entry, "exit code", "exit_code");
   return attempt(entry);
@@ -105,7 +112,11 @@ std::string outcome(const Entry& entry) {
     text = "run " + std::string(entry.run);
     append_part(text, ", ", labelled(entry, "mode", "mode"));
   }
-  if (entry.kind == Event::file) append_part(text, ", ", entry.member("change"));
+  if (entry.kind == Event::file) {
+    append_part(text, ", ", entry.member("change"));
+    if (entry.member("staged") == "true") text += ", staged";
+    append_part(text, "; ", labelled(entry, "would run on the host:", "runs_on_host"));
+  }
   if (entry.decision.empty()) append_part(text, "; ", entry.detail);
   append_part(text, "; ", entry.error);
   if (entry.kind == Event::gap) {

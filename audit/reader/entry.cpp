@@ -1,17 +1,15 @@
 #include "audit/reader/entry.hpp"
 
-#include <simdjson.h>
-
 #include <algorithm>
 #include <array>
 
 #include "audit/reader/dates.hpp"
+#include "audit/reader/json_scanner.hpp"
 #include "audit/time.hpp"
+#include "base/text.hpp"
 
 namespace weir::audit {
 namespace {
-
-static_assert(EntryParser::kPadding >= simdjson::SIMDJSON_PADDING);
 
 struct Field {
   std::string_view name;
@@ -40,6 +38,7 @@ constexpr auto kFields = std::to_array<Field>({
     {"location", &Entry::location},
     {"error", &Entry::error},
     {"credential", &Entry::credential},
+    {"token_id", &Entry::token_id},
     {"detail", &Entry::detail},
     {"hint", &Entry::hint},
     {.name = "seq", .number = &Entry::seq},
@@ -77,66 +76,48 @@ constexpr auto kFieldInSlot = [] {
 }();
 
 // A member of the wrong type is left out, like one that this version does not know.
-void store(Entry& entry, std::string_view name, simdjson::dom::element value) {
-  for (auto slot = slot_of(name); !kFieldInSlot[slot].name.empty(); slot = (slot + 1) % kSlots) {
+void store(Entry& entry, const JsonScanner::Member& member) {
+  for (auto slot = slot_of(member.name); !kFieldInSlot[slot].name.empty(); slot = (slot + 1) % kSlots) {
     const Field& field = kFieldInSlot[slot];
-    if (field.name != name) continue;
-    [[maybe_unused]] const auto error = field.text != nullptr     ? value.get(entry.*field.text)
-                                        : field.number != nullptr ? value.get(entry.*field.number)
-                                                                  : value.get(entry.*field.flag);
+    if (field.name != member.name) continue;
+    if (member.is_string != (field.text != nullptr)) return;
+    if (field.text != nullptr) entry.*field.text = member.value;
+    if (field.number != nullptr)
+      entry.*field.number = parse_decimal(member.value).value_or(entry.*field.number);
+    if (field.flag != nullptr) entry.*field.flag = member.value == "true";
     return;
   }
 }
 
 }  // namespace
 
-struct EntryParser::State {
-  simdjson::dom::parser parser;
-  simdjson::dom::object record;
-};
+Result<> Entry::read(std::string_view text, JsonScanner& scanner) {
+  if (!scanner.scan(text)) return Error{"it is not a whole JSON object in UTF-8"};
+  *this = {.json = text, .members = &scanner};
+  for (const auto& one : scanner.members()) store(*this, one);
 
-EntryParser::EntryParser() : state_(std::make_unique<State>()) {}
-EntryParser::~EntryParser() = default;
-
-Result<> EntryParser::parse(std::string_view json, Entry& entry) {
-  const auto error = state_->parser.parse(json.data(), json.size(), false).get(state_->record);
-  if (error == simdjson::UTF8_ERROR) return Error{"it is not UTF-8"};
-  if (error != simdjson::SUCCESS) return Error{"it is not a whole JSON object"};
-  entry = {.json = json, .parser = this};
-  for (const auto [name, value] : state_->record) store(entry, name, value);
-
-  auto when = Timestamp::parse(entry.time);
-  if (!when) when = parse_date(entry.time);
-  if (!when || entry.event.empty()) return Error{R"(it has no "time" or no "event")"};
-  entry.when = *when;
-  if (const auto* known = std::ranges::find(kEventNames, entry.event); known != kEventNames.end()) {
-    entry.kind = static_cast<Event>(known - kEventNames.begin());
+  auto parsed = Timestamp::parse(time);
+  if (!parsed) parsed = parse_date(time);
+  if (!parsed || event.empty()) return Error{R"(it has no "time" or no "event")"};
+  when = *parsed;
+  if (const auto* known = std::ranges::find(kEventNames, event); known != kEventNames.end()) {
+    kind = static_cast<Event>(known - kEventNames.begin());
   }
   return {};
 }
 
-std::optional<std::string_view> EntryParser::unwrap(std::string_view json) {
-  std::string_view inner;
-  if (state_->parser.parse(json.data(), json.size(), false)["log"].get(inner) != simdjson::SUCCESS)
-    return std::nullopt;
-  return inner;
-}
-
 std::string Entry::member(std::string_view name) const {
-  simdjson::dom::element value;
-  if (parser->state_->record[name].get(value) != simdjson::SUCCESS) return {};
-  std::string_view text;
-  return value.get(text) == simdjson::SUCCESS ? std::string(text) : simdjson::to_string(value);
+  const auto* found = members->find(name);
+  return std::string(found != nullptr ? found->value : "");
 }
 
 std::vector<std::string> Entry::words(std::string_view name) const {
-  std::vector<std::string> found;
-  simdjson::dom::array array;
-  if (parser->state_->record[name].get(array) != simdjson::SUCCESS) return found;
-  for (const auto item : array) {
-    if (std::string_view text; item.get(text) == simdjson::SUCCESS) found.emplace_back(text);
-  }
-  return found;
+  std::vector<std::string> items;
+  const auto* found = members->find(name);
+  JsonScanner array;
+  if (found == nullptr || found->is_string || !array.scan(found->value)) return items;
+  for (const auto& item : array.members()) items.emplace_back(item.value);
+  return items;
 }
 
 }  // namespace weir::audit

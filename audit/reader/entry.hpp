@@ -1,8 +1,6 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,7 +12,7 @@
 
 namespace weir::audit {
 
-class EntryParser;
+class JsonScanner;
 
 // A record that was read back. It is valid until the next is read. A field that is missing is empty
 // or zero. All of its text may be hostile.
@@ -29,7 +27,7 @@ struct Entry {
 
   std::string_view time, run, event, client, source, program, via, decision, reason, rule;
   std::string_view host, address, server_name, type, method, path, location;
-  std::string_view error, credential, detail, hint;
+  std::string_view error, credential, token_id, detail, hint;
   std::uint64_t seq = 0, id = 0, previous = 0, pid = 0, port = 0, query_bytes = 0, status = 0;
   std::uint64_t bytes_up = 0, bytes_down = 0, duration_ms = 0;
   std::uint64_t count = 1;  // how many attempts it stands for
@@ -44,27 +42,10 @@ struct Entry {
   // The strings of an array.
   std::vector<std::string> words(std::string_view name) const;
 
-  const EntryParser* parser = nullptr;
-};
+  const JsonScanner* members = nullptr;
 
-class EntryParser {
- public:
-  // This many bytes behind the text given to parse() or unwrap() must be readable.
-  static constexpr std::size_t kPadding = 64;
-
-  EntryParser();
-  ~EntryParser();
-
-  // The error is a clause such as "it is not JSON".
-  Result<> parse(std::string_view json, Entry& entry);
-
-  // The line inside one of Docker's {"log":"...","stream":"stdout"}, with its line end if it has one.
-  std::optional<std::string_view> unwrap(std::string_view json);
-
- private:
-  friend struct Entry;
-  struct State;
-  std::unique_ptr<State> state_;
+  // The result points into `text` and `scanner`. The error is a clause such as "it is not a record".
+  Result<> read(std::string_view text, JsonScanner& scanner);
 };
 
 }  // namespace weir::audit

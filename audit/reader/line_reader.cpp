@@ -9,7 +9,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "audit/reader/entry.hpp"
+#include "audit/record.hpp"
 
 namespace weir::audit {
 namespace {
@@ -54,7 +54,7 @@ Result<> LineReader::open() {
   struct stat status{};
   if (!fd_ || ::fstat(fd_.get(), &status) != 0) return errno_error("cannot read " + path_);
   is_file_ = S_ISREG(status.st_mode);
-  buffer_.resize(2 * kBlockBytes + EntryParser::kPadding);
+  buffer_.resize(2 * kBlockBytes);
   return {};
 }
 
@@ -86,7 +86,7 @@ Progress LineReader::fill() {
     skipping_ = true;
     end_ = 0;
   }
-  if (buffer_.size() < end_ + kBlockBytes + EntryParser::kPadding) buffer_.resize(buffer_.size() * 2);
+  if (buffer_.size() < end_ + kBlockBytes) buffer_.resize(buffer_.size() * 2);
 
   std::size_t count = 0;
   const auto progress =

@@ -20,7 +20,7 @@ enum class Progress {
 class LineReader {
  public:
   struct Line {
-    std::string_view text;  // without its line end; followed by EntryParser::kPadding readable bytes
+    std::string_view text;  // without its line end
     std::uint64_t number = 0;
     bool unended = false;   // the input stopped in the middle of it
     bool too_long = false;  // its text was skipped

@@ -66,9 +66,10 @@ Progress RecordStream::next() {
 // None if the line is only a piece, or none of the log's business.
 std::optional<std::string_view> RecordStream::reassemble(std::string_view text) {
   auto piece = CriLine::parse(text);
-  if (const auto inner = text.starts_with(kDockerStart) ? parser_.unwrap(text) : std::nullopt) {
-    piece = CriLine{*inner, text.rfind(R"(","stream":"stderr")") != std::string_view::npos,
-                    !inner->ends_with('\n')};
+  if (text.starts_with(kDockerStart) && scanner_.scan(text)) {
+    const auto inner = scanner_.members().front().value;
+    const auto* stream = scanner_.find("stream");
+    piece = CriLine{inner, stream != nullptr && stream->value == "stderr", !inner.ends_with('\n')};
   }
   if (!piece) return text;
   if (piece->is_stderr) return std::nullopt;
@@ -77,9 +78,7 @@ std::optional<std::string_view> RecordStream::reassemble(std::string_view text) 
   item_.wrapped = true;
   whole_.swap(pieces_);
   pieces_.clear();
-  const auto size = whole_.find_last_not_of("\r\n") + 1;
-  whole_.append(EntryParser::kPadding, ' ');
-  return std::string_view(whole_).substr(0, size);
+  return std::string_view(whole_).substr(0, whole_.find_last_not_of("\r\n") + 1);
 }
 
 void RecordStream::classify(std::string_view text) {
@@ -98,7 +97,7 @@ void RecordStream::classify(std::string_view text) {
     }
   }
   if (json.empty()) return damage("it is not a record");
-  if (const auto parsed = parser_.parse(json, item_.entry); !parsed) {
+  if (const auto parsed = item_.entry.read(json, scanner_); !parsed) {
     return damage(item_.unended ? "it is half written" : parsed.error().message);
   }
   item_.kind = Kind::record;

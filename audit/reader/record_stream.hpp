@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "audit/reader/entry.hpp"
+#include "audit/reader/json_scanner.hpp"
 #include "audit/reader/line_reader.hpp"
 #include "audit/reader/sources.hpp"
 
@@ -46,7 +47,7 @@ class RecordStream {
 
   std::string name_;
   LineReader lines_;
-  EntryParser parser_;
+  JsonScanner scanner_;
   Item item_;
   std::string pieces_;
   std::string whole_;

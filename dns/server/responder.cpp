@@ -76,6 +76,9 @@ void Responder::begin(Exchange& exchange, std::string_view message, const Endpoi
   if (!exchange.asker) {
     exchange.verdict = Verdict::deny(Reason::unauthenticated);
     deny(exchange, Rcode::refused, {std::string(describe(Reason::unauthenticated))});
+  } else if (const auto refusal = exchange.asker->refusal) {
+    exchange.verdict = Verdict::deny(*refusal);
+    deny(exchange, Rcode::no_name, {std::string(describe(*refusal))});
   } else if (exchange.query.fault != Rcode::no_error) {
     exchange.verdict = Verdict::deny(Reason::bad_request);
     deny(exchange, exchange.query.fault,
@@ -166,7 +169,7 @@ io::Task<> Responder::look_up(Exchange& exchange) {
 
 bool Responder::answer(Exchange& exchange, const Answer& found) {
   const auto& name = *exchange.name;
-  const auto checked = exchange.asker->address_check->filter_answer(name, found.addresses, found.aliases);
+  auto checked = exchange.asker->address_check->filter_answer(name, found.addresses, found.aliases);
   if (checked.denial) {
     exchange.verdict = *checked.denial;
     // NXDOMAIN would deny the name's other family of addresses too (RFC 8020).
@@ -174,6 +177,8 @@ bool Responder::answer(Exchange& exchange, const Answer& found) {
          explain(exchange.verdict, name));
     return false;
   }
+  // An AAAA record may have held an IPv4 address. That one's place is in an A record.
+  if (exchange.query.type == kTypeAaaa) std::erase_if(checked.addresses, std::mem_fn(&IpAddress::is_v4));
   for (const auto& address : checked.addresses) memory_.remember(exchange.asker->identity, address, name);
   reply_with(exchange, {.rcode = found.status == Answer::Status::no_name ? Rcode::no_name : Rcode::no_error,
                         .ttl = seconds_left(found),

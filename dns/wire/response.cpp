@@ -114,9 +114,8 @@ void collect(const std::vector<Entry>& entries, const Question& question, Answer
       answer.records.push_back(entry.data);
       continue;
     }
-    // An IPv4 address in an AAAA record is dropped here, as is data of the wrong size.
     const auto address = IpAddress::from_wire(entry.data);
-    if (address && address->wire() == entry.data && address->is_v4() == (entry.type == kTypeA) &&
+    if (address && (entry.data.size() == 4) == (entry.type == kTypeA) &&
         std::ranges::find(answer.addresses, *address) == answer.addresses.end()) {
       answer.addresses.push_back(*address);
     }
