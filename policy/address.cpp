@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 
 #include "base/phrases.hpp"
 #include "base/text.hpp"
@@ -139,6 +140,11 @@ bool AddressRange::contains(const IpAddress& address) const {
   return std::equal(ours.begin(), ours.begin() + whole, theirs.begin()) &&
          (bits_ % 8 == 0 || (ours[whole] ^ theirs[whole]) >> (8 - bits_ % 8) == 0) &&
          first_.is_v4() == address.is_v4();
+}
+
+std::strong_ordering AddressRange::operator<=>(const AddressRange& other) const {
+  return std::tuple(first_.is_v4(), first_, bits_) <=>
+         std::tuple(other.first_.is_v4(), other.first_, other.bits_);
 }
 
 std::string AddressRange::to_string() const {

@@ -28,6 +28,8 @@ class AddressRange {
   std::string to_string() const;
 
   bool operator==(const AddressRange&) const = default;
+  // By family, then by first address; a range comes before those within it.
+  std::strong_ordering operator<=>(const AddressRange& other) const;
 
  private:
   IpAddress first_;

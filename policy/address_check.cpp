@@ -83,10 +83,10 @@ struct Screening {
   std::optional<Verdict> denial_of(std::span<const Hostname> aliases) const {
     for (const auto& alias : aliases) {
       if (is_metadata(alias)) {
-        return Verdict{.reason = Reason::metadata, .detail = "it is an alias of a cloud metadata endpoint"};
+        return Verdict{.reason = Reason::metadata, .detail = kMetadataAliasDetail};
       }
       if (auto denial = question.check(client.deny, alias).verdict) {
-        denial->detail = "it is an alias of a name that a deny rule matches";
+        denial->detail = kDeniedAliasDetail;
         return denial;
       }
     }
@@ -132,7 +132,7 @@ AddressCheck::Outcome AddressCheck::clear(const Verdict& verdict, const Destinat
       .name = destination.host.name(),
       .name_question = Question(destination),
       .mirror_name = mirror != nullptr ? host.name() : nullptr,
-      .sees_requests = destination.request || verdict.inspect,
+      .sees_requests = mirror == nullptr && (destination.request || host.address() != nullptr),
       .public_only = verdict.reason == Reason::redirect_grant,
   };
   std::vector<Endpoint> endpoints;
@@ -145,6 +145,26 @@ AddressCheck::Outcome AddressCheck::clear(const Verdict& verdict, const Destinat
     return {std::nullopt, std::move(*denial)};
   }
   if (endpoints.empty()) return {std::nullopt, {.detail = "the name has no address"}};
+  return {Clearance(std::move(endpoints))};
+}
+
+AddressCheck::Outcome AddressCheck::clear_parent(std::span<const IpAddress> addresses) const {
+  const auto& parent = client_->network->parent_proxy;
+  if (!parent) return {std::nullopt, {.detail = "there is no parent proxy"}};
+  if (parent->host.address() != nullptr) addresses = std::span(parent->host.address(), 1);
+  const Screening screening{.client = *client_, .own = own_, .port = parent->port};
+  Verdict denial{.detail = "the parent proxy's name has no address"};
+  std::vector<Endpoint> endpoints;
+  for (const auto& address : addresses) {
+    if (is_metadata(address)) {
+      denial = {.reason = Reason::metadata, .address = address};
+    } else if (screening.is_listener(address)) {
+      denial = {.reason = Reason::private_address, .address = address, .detail = kOwnListenerDetail};
+    } else {
+      endpoints.push_back({address, parent->port});
+    }
+  }
+  if (endpoints.empty()) return {std::nullopt, std::move(denial)};
   return {Clearance(std::move(endpoints))};
 }
 

@@ -53,6 +53,10 @@ class AddressCheck {
   Outcome clear(const Verdict& verdict, const Destination& destination,
                 std::span<const IpAddress> addresses = {}, std::span<const Hostname> aliases = {}) const;
 
+  // The parent proxy's own endpoints, from what its name resolved to. Private and loopback addresses
+  // pass, since the policy names it; metadata addresses and the gate's listeners do not.
+  Outcome clear_parent(std::span<const IpAddress> addresses = {}) const;
+
   // The addresses that the resolver may give for an allowed name: those that would pass on some port.
   Answer filter_answer(const Hostname& name, std::span<const IpAddress> addresses,
                        std::span<const Hostname> aliases = {}) const;

@@ -33,12 +33,13 @@ const Row& row_of(Resource resource) {
 // One resource against one limit, in the present window.
 struct Meter {
   std::uint64_t used = 0;
-  bool reported = false;
+  // The limit whose overrun was reported: a reload may bring another.
+  std::optional<std::uint64_t> reported;
   std::unordered_set<Hostname> names;
 };
 
 struct Account {
-  Instant window_start;
+  std::optional<Instant> window_start;
   std::array<Meter, kResources.size()> meters;
 };
 
@@ -46,9 +47,9 @@ struct Charge {
   Meter& meter;
   Overrun overrun;
 
-  std::uint64_t left() const { return overrun.limit - meter.used; }
+  std::uint64_t left() const { return overrun.limit - std::min(meter.used, overrun.limit); }
   Overrun refuse() {
-    overrun.first = !std::exchange(meter.reported, true);
+    overrun.first = std::exchange(meter.reported, overrun.limit) != overrun.limit;
     return overrun;
   }
 };
@@ -58,7 +59,8 @@ struct Charge {
 struct Budget::State {
   std::function<Instant()> now;
   std::mutex mutex;
-  std::unordered_map<const TrafficLimits*, Account> accounts;
+  Account own_account;
+  std::unordered_map<std::string, Account> rule_accounts;
   std::vector<Charge> charges;
 
   // The limits that apply. Valid while the mutex is held.
@@ -67,10 +69,10 @@ struct Budget::State {
     const auto add = [&](const TrafficLimits& limits, const Rule* rule) {
       const auto limit = limits.*row_of(resource).limit;
       if (!limit) return;
-      const auto [entry, added] = accounts.try_emplace(&limits);
-      auto& account = entry->second;
+      auto& account = rule != nullptr ? rule_accounts[rule->options().account] : own_account;
+      if (!account.window_start) account.window_start = now();
       if (const auto window = limits.window ? limits.window : own.window) {
-        if (const auto time = now(); added || time - account.window_start >= *window) account = {time};
+        if (const auto time = now(); time - *account.window_start >= *window) account = {time};
       }
       charges.push_back({account.meters[static_cast<std::size_t>(resource)], {resource, *limit, rule}});
     };
@@ -93,11 +95,12 @@ Explanation Overrun::explain() const {
 }
 
 Budget::Budget(const TrafficLimits& limits, std::function<Instant()> now)
-    : limits_(limits), state_(std::make_unique<State>()) {
+    : limits_(limits), state_(std::make_shared<State>()) {
   state_->now = std::move(now);
 }
 
-Budget::~Budget() = default;
+Budget::Budget(const TrafficLimits& limits, const Budget& predecessor)
+    : limits_(limits), state_(predecessor.state_) {}
 
 bool Budget::is_limited(Resource resource, const Verdict& verdict) const {
   const auto limit = row_of(resource).limit;

@@ -37,7 +37,10 @@ class Budget {
   static constexpr std::uint64_t kMaxNames = 1'000'000;
 
   explicit Budget(const TrafficLimits& limits, std::function<Instant()> now = Clock::now);
-  ~Budget();
+  // For a reloaded policy: shares the counters of `predecessor`, which may stay in use or go.
+  Budget(const TrafficLimits& limits, const Budget& predecessor);
+  Budget(const Budget&) = delete;
+  Budget& operator=(const Budget&) = delete;
 
   bool is_limited(Resource resource, const Verdict& verdict) const;
 
@@ -58,7 +61,7 @@ class Budget {
   struct State;
 
   TrafficLimits limits_;
-  std::unique_ptr<State> state_;
+  std::shared_ptr<State> state_;
 };
 
 }  // namespace weir::policy

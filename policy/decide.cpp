@@ -52,7 +52,7 @@ Verdict sum_of_allows(RuleSets allow, const Host& host, const Question& question
     const auto readings = question.allowed_by(rule);
     allowed |= readings;
     if (question.port_fits(rule)) verdict.inspect |= rule.names_requests() || options.inspect;
-    if (readings.any()) note_limits(verdict, rule);
+    if (options.limits.any() && question.may_reach(rule)) note_limits(verdict, rule);
     if (readings.all()) {
       verdict.any_protocol |= options.any_protocol;
       verdict.follow_redirects |= options.follow_redirects;
@@ -179,12 +179,6 @@ bool Credential::covers(const Destination& destination) const {
     if (rule.host().matches(destination.host)) covered |= question.allowed_by(rule);
   }
   return covered.all();
-}
-
-const Client* Policy::find_client(std::string_view name) const {
-  const auto found = std::find_if(clients.begin() + 1, clients.end(),
-                                  [&](const Client& client) { return client.name == name; });
-  return found == clients.end() ? nullptr : &*found;
 }
 
 }  // namespace weir::policy

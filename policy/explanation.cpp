@@ -32,7 +32,7 @@ std::string request_rule(const Destination& destination) {
   if (method.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ") != std::string_view::npos) return rule;
   auto path = destination.request->path.substr(0, destination.request->path.find('?'));
   const auto* unfit = std::find_if(path.begin(), path.end(), [](char c) {
-    return c <= ' ' || c >= 0x7f || c == '*' || c == '\'' || c == '\\' || c == '#';
+    return c <= ' ' || c >= 0x7f || c == '*' || c == '\'' || c == '\\' || c == '#' || c == ',';
   });
   if (const auto end = std::min<std::size_t>(unfit - path.begin(), kMaxPath); end < path.size()) {
     path = path.substr(0, path.rfind('/', end));
@@ -75,6 +75,13 @@ std::string hint_for(const Verdict& verdict, const Destination& destination) {
                          rule_text(destination.host, std::span(&destination.port, 1)));
     case Reason::unauthenticated:
       return "name the client under \"clients\" in the policy";
+    case Reason::token_expired:
+    case Reason::token_revoked:
+      return "get a new token from \"weir token issue\"";
+    case Reason::token_scope:
+      return "issue a token with " + allow_flag(request_rule(destination));
+    case Reason::quarantined:
+      return "weir ctl release CLIENT";
     case Reason::budget:
       return "raise the limit with --limit or under \"limits\"";
     default:

@@ -6,6 +6,10 @@
 
 namespace weir::policy {
 
+bool overlap(const HostPattern& a, const HostPattern& b) {
+  return a.covers(b) || b.covers(a);
+}
+
 bool covers(const Rule& wide, const Rule& narrow) {
   const auto has_ports = [&](PortRange range) {
     return std::any_of(wide.ports().begin(), wide.ports().end(),
@@ -15,7 +19,9 @@ bool covers(const Rule& wide, const Rule& narrow) {
     return std::find(wide.methods().begin(), wide.methods().end(), method) != wide.methods().end();
   };
   const auto& methods = narrow.methods();
-  return wide.host().covers(narrow.host()) &&
+  const auto& except = wide.options().except;
+  const auto spares_some = [&](const HostPattern& spared) { return overlap(spared, narrow.host()); };
+  return std::none_of(except.begin(), except.end(), spares_some) && wide.host().covers(narrow.host()) &&
          std::all_of(narrow.ports().begin(), narrow.ports().end(), has_ports) &&
          (wide.methods().empty() ||
           (!methods.empty() && std::all_of(methods.begin(), methods.end(), has_method))) &&
@@ -28,8 +34,7 @@ bool share_a_place(const Rule& a, const Rule& b) {
       return ours.first <= theirs.last && theirs.first <= ours.last;
     });
   };
-  return (a.host().covers(b.host()) || b.host().covers(a.host())) &&
-         std::any_of(a.ports().begin(), a.ports().end(), meets_b);
+  return overlap(a.host(), b.host()) && std::any_of(a.ports().begin(), a.ports().end(), meets_b);
 }
 
 void visit_wider(RuleSets sets, const Rule& rule, RuleSet::Visitor visitor) {

@@ -5,6 +5,8 @@
 // How two rules relate. Between two globs, either answer may be a false "no".
 namespace weir::policy {
 
+bool overlap(const HostPattern& a, const HostPattern& b);
+
 // Whether `wide` matches every request that `narrow` does.
 bool covers(const Rule& wide, const Rule& narrow);
 

@@ -200,6 +200,10 @@ bool matches_prefix(std::string_view pattern, std::string_view path, bool ignore
 
 }  // namespace
 
+std::string percent_decoded(std::string_view text) {
+  return decoded_once(text);
+}
+
 PathReadings::PathReadings(std::string_view target) : written_(target.substr(0, target.find('?'))) {
   if (!written_.starts_with('/')) {
     undecidable_ = !written_.empty() && written_ != "*";
@@ -255,8 +259,7 @@ Result<PathPattern> PathPattern::parse(std::string_view text) {
       return fault("may have \"**\" only between slashes");
   }
   const PathReadings readings(path);
-  if (readings.climbs() || readings.is_undecidable() ||
-      readings[kAsWritten] != resolved(readings[kAsWritten])) {
+  if (readings.climbs() || readings.is_undecidable() || readings[kDecoded] != decoded_once(path)) {
     return fault("has a \".\" or \"..\" in it; write the path that it leads to");
   }
   PathPattern pattern;

@@ -17,6 +17,9 @@ constexpr std::size_t kDecoded = 2;
 // The readings under which a path matched.
 using Readings = std::bitset<kReadingCount>;
 
+// With each %XX replaced once. A "%" that starts no escape stays.
+std::string percent_decoded(std::string_view text);
+
 class PathReadings {
  public:
   // The target must outlive this. Its query is dropped.

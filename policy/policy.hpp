@@ -25,6 +25,8 @@ struct Client {
   std::vector<std::shared_ptr<const Credential>> credentials;
   TrafficLimits limits;
   std::shared_ptr<const NetworkSettings> network;
+  // Where it may connect from. If there are none, a token or certificate alone identifies it.
+  std::vector<AddressRange> sources;
 
   // The one decision. What it allows must still pass AddressCheck.
   Verdict decide(const Destination& destination) const;
@@ -46,10 +48,17 @@ struct Policy {
   ResourceLimits limits;
   AuditSettings audit;
   AlertSettings alerts;
+  std::optional<TokenSettings> tokens;
   std::vector<PolicyTest> tests;
 
   // The top-level rules come first, then each of `clients`.
   std::vector<Client> clients;
+  struct SourceRange {
+    AddressRange range;
+    std::size_t client = 0;  // its place in `clients`
+  };
+  // Every client's `sources`: sorted, and without overlaps.
+  std::vector<SourceRange> sources;
   // Those of every client.
   std::vector<std::shared_ptr<const Credential>> credentials;
   // With the `clients` key, `serve` refuses whoever is not one of them.
@@ -57,7 +66,8 @@ struct Policy {
   // Some rule, credential or mirror needs TLS to be ended at the gate.
   bool needs_inspection = false;
 
-  // SHA-256, in hex, over the files, the flags and what the presets stood for.
+  // SHA-256, in hex, over the files, the flags and what the presets stood for. It leaves out the
+  // password of a parent proxy.
   std::string hash;
   std::vector<PresetUse> presets;
   std::vector<NamedFile> named_files;
@@ -66,6 +76,9 @@ struct Policy {
 
   const Client& default_client() const { return clients.front(); }
   const Client* find_client(std::string_view name) const;
+  // The one client whose `sources` hold this address, or null.
+  const Client* client_at(const IpAddress& source) const;
+  bool is_revoked(std::string_view token_id) const;
 };
 
 // What a policy is made from. The flags add to the file.

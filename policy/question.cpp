@@ -22,11 +22,22 @@ Readings Question::allowed_by(const Rule& allow) const {
   return request_ && allow.path() != nullptr ? allow.path()->match(path()) : Readings().set();
 }
 
+bool Question::may_reach(const Rule& allow) const {
+  return port_fits(allow) && method_fits(allow) &&
+         (!request_ || allow.path() == nullptr || path().is_undecidable() ||
+          allow.path()->matches_any_reading(path()));
+}
+
 Question::Denial Question::check(RuleSets deny, const Host& host) const {
   Denial denial;
   const Rule* matched = nullptr;
   const Rule* perhaps = nullptr;
+  const Host* layer = &host;
   const auto consider = [&](const Rule& rule) {
+    const auto& except = rule.options().except;
+    if (std::any_of(except.begin(), except.end(),
+                    [&](const HostPattern& spared) { return spared.matches(*layer); }))
+      return;
     if (matched != nullptr || !(port_ ? rule.covers_port(*port_) : rule.covers_every_port())) return;
     denial.inspect |= rule.names_requests();
     if (rule.names_requests() && !request_) return;
@@ -44,7 +55,10 @@ Question::Denial Question::check(RuleSets deny, const Host& host) const {
   };
   visit_matching(deny, host, consider);
   if (host.address() != nullptr) {
-    for (const auto& inner : embedded_addresses(*host.address())) visit_matching(deny, inner, consider);
+    for (const Host inner : embedded_addresses(*host.address())) {
+      layer = &inner;
+      visit_matching(deny, inner, consider);
+    }
   }
   if (matched != nullptr) {
     denial.verdict = Verdict::deny(Reason::deny_rule, matched);

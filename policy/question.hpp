@@ -21,6 +21,8 @@ class Question {
   bool method_fits(const Rule& allow) const;
   // The readings of the path under which the rule allows this. A tunnel passes if some request would.
   Readings allowed_by(const Rule& allow) const;
+  // Whether any reading falls under the rule, and so under its limits.
+  bool may_reach(const Rule& allow) const;
 
   struct Denial {
     std::optional<Verdict> verdict;

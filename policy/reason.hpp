@@ -26,8 +26,12 @@ enum class Reason : std::uint8_t {
   protocol,
   bad_request,
   unauthenticated,
+  token_expired,
+  token_revoked,
+  token_scope,
   credential_misuse,
   budget,
+  quarantined,
   overloaded,
   log_unavailable,
 };

@@ -61,7 +61,7 @@ struct PortRange {
   std::uint16_t last = 0;
 };
 
-// What the long form of an allow rule adds. All the rules of one preset or list share theirs.
+// What the long form of a rule adds. All the rules of one preset or list share theirs.
 struct RuleOptions {
   std::vector<AddressRange> addresses;
   std::vector<std::uint16_t> records;  // DNS types
@@ -69,6 +69,10 @@ struct RuleOptions {
   bool inspect = false;
   bool follow_redirects = false;
   TrafficLimits limits;
+  // Names the counters of those limits, the same in each version of a policy that keeps the rule.
+  std::string account;
+  // The one option of a deny rule: hosts that it leaves to the other rules.
+  std::vector<HostPattern> except;
 };
 
 class PathPattern;

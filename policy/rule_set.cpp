@@ -18,7 +18,7 @@ std::size_t glob_key(std::string_view head, std::string_view tail_and_rest) {
 }
 
 std::size_t range_key(const AddressRange& range) {
-  return std::hash<IpAddress>()(range.first()) + static_cast<std::size_t>(range.bits());
+  return std::hash<IpAddress>()(range.first()) ^ static_cast<std::size_t>(range.bits()) * 0x9e3779b97f4a7c15;
 }
 
 std::uint32_t tag_of(std::size_t key) {

@@ -29,6 +29,17 @@ struct Timeouts {
 // What becomes of a redirect to a denied place.
 enum class Redirects : std::uint8_t { block, log };
 
+struct ParentProxy {
+  Host host;
+  std::uint16_t port = 0;
+  // "user:password", decoded; empty for none. It belongs in no message or record.
+  std::string basic_credentials;
+  // The parent is given names, and so takes over the address check for them.
+  bool resolves = false;
+  std::vector<HostPattern> bypass;
+  std::string origin;
+};
+
 struct NetworkSettings {
   Redirects redirects = Redirects::block;
   std::vector<AddressRange> treat_as_public;
@@ -36,6 +47,17 @@ struct NetworkSettings {
   std::vector<Endpoint> resolvers;
   std::vector<Mirror> mirrors;
   Timeouts timeouts;
+  std::optional<ParentProxy> parent_proxy;
+
+  // Null for a host that is dialled directly: one under `bypass`, or this machine's loopback.
+  const ParentProxy* parent_for(const Host& host) const;
+};
+
+struct TokenSettings {
+  std::string issuer, audience;
+  // Ed25519 public keys, 32 bytes each.
+  std::vector<std::string> keys;
+  std::vector<std::string> revoked;  // sorted
 };
 
 struct TlsSettings {

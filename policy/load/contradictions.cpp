@@ -108,6 +108,13 @@ void refuse_contradictions(const Policy& policy) {
     check_scope(*credential);
   }
   for (const auto& client : policy.clients) {
+    const auto& parent = policy.network.parent_proxy;
+    if (parent && parent->resolves && (client.mode == Mode::public_hosts || client.mode == Mode::observe)) {
+      refuse(parent->origin,
+             fmt::format("with \"resolves: true\" weir cannot tell which names are public, so {} mode would "
+                         "open private ones; use allowlist mode, or \"resolves: false\"",
+                         to_string(client.mode)));
+    }
     const auto& credentials = client.credentials;
     const auto inherited =
         &client == &policy.default_client() ? 0 : policy.default_client().credentials.size();

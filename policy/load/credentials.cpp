@@ -147,8 +147,10 @@ void read_credentials(Loading& loading, const Node& list, Client& client) {
   for (const auto& entry : list.items()) {
     Credential credential;
     const auto read_scope = [&](const Node& rules) {
-      for (const auto& rule : rules.items())
+      for (const auto& rule : rules.items()) {
+        if (rule.kind == Node::Kind::map) rule.fail("\"for\" takes plain rules, without options");
         read_rule_entry(loading, rule, Rule::Effect::allow, credential.scope);
+      }
     };
     const auto read_swap_in = [&](const Node& names) {
       for (const auto& name : short_list(names))

@@ -45,6 +45,26 @@ std::vector<yaml::Field> joined(std::vector<yaml::Field> fields, const std::vect
   return fields;
 }
 
+std::string_view parent_password_in(const Node& root) {
+  const auto* node = &root;
+  for (const auto* key : {"network", "parent_proxy", "url"}) {
+    node = node->kind == Node::Kind::map ? node->find(key) : nullptr;
+    if (node == nullptr) return {};
+  }
+  return user_info_of(node->text);
+}
+
+// By line, so that it holds however YAML has escaped the password.
+std::string without_user_info(std::string_view text) {
+  std::string kept;
+  while (!text.empty()) {
+    const auto line = take_line(text);
+    const auto user = line.find("://") != std::string_view::npos ? user_info_of(line) : line.substr(0, 0);
+    kept.append(line.begin(), user.begin()).append(user.end(), line.end()) += '\n';
+  }
+  return kept;
+}
+
 Node read_file_of(Loading& loading, const PolicySources& sources) {
   const auto name = sources.file.value_or("policy");
   if (!sources.file && !sources.text) return {};
@@ -56,8 +76,15 @@ Node read_file_of(Loading& loading, const PolicySources& sources) {
     if (name != "/dev/stdin") loading.folder = name.substr(0, name.rfind('/') + 1);
   }
   const auto text = decode_text(bytes, name).value();
-  loading.add_to_hash(text);
-  return yaml::parse(text, name);
+  auto root = yaml::parse(text, name);
+  // The hash goes into the log, where it would let a reader test guesses at a password.
+  if (!parent_password_in(root).empty()) {
+    if (!loading.policy.named_files.empty()) loading.policy.named_files.front().secret = true;
+    loading.add_to_hash(without_user_info(text));
+  } else {
+    loading.add_to_hash(text);
+  }
+  return root;
 }
 
 void read_top_level(Loading& loading, const Node& root, Level& top) {
@@ -79,6 +106,7 @@ void read_top_level(Loading& loading, const Node& root, Level& top) {
           {"network", [&](const Node& node) { node.read(network); }},
           {"credentials", [&](const Node& node) { read_credentials(loading, node, top.client); }},
           {"limits", [&](const Node& node) { node.read(limit_fields(policy.limits, top.client.limits)); }},
+          {"tokens", [&](const Node& node) { policy.tokens = read_tokens(loading, node); }},
           // Clients build on the flags too, so they are read last.
           {"clients", [&](const Node&) { policy.names_clients = true; }},
       },
@@ -132,8 +160,10 @@ Client read_client(Loading& loading, const Node& entry) {
     entry.fail("a client's name must be printable text");
   Level level{loading.policy.default_client()};
   level.client.name = entry.key;
+  loading.client_name = entry.key;
   TrafficLimits limits;
   entry.read({
+      {"sources", [&](const Node& node) { level.client.sources = read_ranges(node); }},
       {"network", [&](const Node& node) { node.read(level.rule_fields(loading)); }},
       {"credentials", [&](const Node& node) { read_credentials(loading, node, level.client); }},
       {"limits", [&](const Node& node) { node.read(traffic_limit_fields(limits)); }},
@@ -172,6 +202,9 @@ void load_into(Policy& policy, const PolicySources& sources) {
       if (sources.mode) client.mode = policy.default_client().mode;
       policy.clients.push_back(std::move(client));
     }
+    index_sources(policy, *clients);
+  } else if (policy.tokens) {
+    root.find("tokens")->fail(R"(a token names a client, so "tokens" needs "clients")");
   }
   refuse_contradictions(policy);
   policy.needs_inspection = std::any_of(policy.clients.begin(), policy.clients.end(), needs_inspection);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -26,6 +27,9 @@ struct Loading {
   // All that the policy's hash covers.
   std::string digests;
   std::size_t rule_count = 0;
+  // The client that is being read, and how often each of its rules with limits has been seen.
+  std::string client_name;
+  std::map<std::string, int> limited_rules;
 
   void add_to_hash(std::string_view bytes);
   // The absolute path of a file that `where` names, which is noted in the policy.
@@ -48,6 +52,9 @@ void read_rule_entry(Loading& loading, const yaml::Node& entry, Rule::Effect eff
 std::vector<yaml::Field> network_fields(NetworkSettings& network);
 Mode read_mode(const yaml::Node& node);
 std::vector<AddressRange> read_ranges(const yaml::Node& list);
+std::vector<HostPattern> read_host_patterns(const yaml::Node& list);
+// What stands between "://" and the last "@".
+std::string_view user_info_of(std::string_view url);
 
 std::vector<yaml::Field> traffic_limit_fields(TrafficLimits& limits);
 std::vector<yaml::Field> limit_fields(ResourceLimits& resources, TrafficLimits& traffic);
@@ -58,6 +65,10 @@ void read_secret_flag(Loading& loading, std::string_view text, Client& client);
 
 // `tls`, `files`, `env`, `audit`, `alerts` and `tests`.
 std::vector<yaml::Field> section_fields(Loading& loading);
+
+TokenSettings read_tokens(Loading& loading, const yaml::Node& map);
+// Fills policy.sources, and refuses an address that two clients share.
+void index_sources(Policy& policy, const yaml::Node& clients);
 
 // Refuses a policy that asks for two things that cannot both hold.
 void refuse_contradictions(const Policy& policy);

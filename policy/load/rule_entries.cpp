@@ -64,8 +64,8 @@ class Expander {
     std::erase(pieces, "");
     const auto is_host = [](std::string_view piece) { return HostPattern::parse(piece).has_value(); };
     if (!std::all_of(pieces.begin(), pieces.end(), is_host)) {
-      if (pieces.size() > 1 && pieces.back().find('.') != npos && Rule::parse(pieces.back(), effect_) &&
-          Rule::parse(pieces.front(), effect_)) {
+      if (pieces.size() > 1 && pieces.front().find('.') != npos && pieces.back().find('.') != npos &&
+          Rule::parse(pieces.back(), effect_) && Rule::parse(pieces.front(), effect_)) {
         fail(origin,
              "a comma separates only bare hosts; write each rule on its own, and a comma in a path as \"*\"");
       }
@@ -151,26 +151,34 @@ std::vector<std::uint16_t> read_record_types(const yaml::Node& list) {
   return types;
 }
 
-// Gives the entry's `rule`.
-const yaml::Node& read_long_form(const yaml::Node& entry, RuleOptions& options) {
+std::vector<yaml::Field> allow_fields(RuleOptions& options) {
   using yaml::Node;
   static constexpr std::array<std::string_view, 2> kProtocols = {"web", "any"};
-  if (entry.children.size() == 1 && entry.find("rule") == nullptr &&
-      entry.children[0].kind != Node::Kind::list) {
-    entry.fail(fmt::format(
-        "YAML reads \"{}: \" as a key; remove the space after the colon, or start with \"rule: \"",
-        excerpt(entry.children[0].key)));
-  }
-  const Node* rule = nullptr;
-  entry.read({
-      {"rule", [&](const Node& node) { rule = &node; }},
+  return {
       {"addresses", [&](const Node& node) { options.addresses = read_ranges(node); }},
       {"records", [&](const Node& node) { options.records = read_record_types(node); }},
       {"protocol", [&](const Node& node) { options.any_protocol = node.choice(kProtocols) == 1; }},
       {"inspect", [&](const Node& node) { options.inspect = node.boolean(); }},
       {"follow_redirects", [&](const Node& node) { options.follow_redirects = node.boolean(); }},
       {"limits", [&](const Node& node) { node.read(traffic_limit_fields(options.limits)); }},
-  });
+  };
+}
+
+std::vector<yaml::Field> deny_fields(RuleOptions& options) {
+  return {{"except", [&](const yaml::Node& node) { options.except = read_host_patterns(node); }}};
+}
+
+// Gives the entry's `rule`.
+const yaml::Node& read_long_form(const yaml::Node& entry, Rule::Effect effect, RuleOptions& options) {
+  const auto* rule = entry.find("rule");
+  if (rule == nullptr && entry.children.size() == 1 && entry.children[0].key.find('.') != npos) {
+    entry.fail(fmt::format(
+        "YAML reads \"{}: \" as a key; remove the space after the colon, or start with \"rule: \"",
+        excerpt(entry.children[0].key)));
+  }
+  auto fields = effect == Rule::Effect::allow ? allow_fields(options) : deny_fields(options);
+  fields.insert(fields.begin(), {"rule", [](const yaml::Node&) {}});
+  entry.read(fields);
   if (rule == nullptr) entry.fail("this entry needs a \"rule\" key, such as rule: example.com");
   // The gate cannot follow a redirect that it does not see.
   options.inspect |= options.follow_redirects;
@@ -185,10 +193,10 @@ void read_rule_entry(Loading& loading, const yaml::Node& entry, Rule::Effect eff
   const auto* text = &entry;
   if (entry.kind == yaml::Node::Kind::map) {
     options = std::make_shared<RuleOptions>();
-    text = &read_long_form(entry, *options);
-    if (entry.children.size() > 1 && !equals_ignoring_case(entry.key, "allow")) {
-      entry.fail(
-          fmt::format("only an allow rule takes options; under \"{}\", write the rule alone", entry.key));
+    text = &read_long_form(entry, effect, *options);
+    if (options->limits.any()) {
+      const auto key = loading.client_name + "\n" + text->string();
+      options->account = fmt::format("{}\n{}", key, loading.limited_rules[key]++);
     }
   }
   Expander(loading, *text, effect, std::move(options), rules).add(trim(text->string()), text->origin());

@@ -86,8 +86,10 @@ void Node::read(const std::vector<Field>& fields) const {
   for (const auto& field : fields) keys.push_back(field.key);
   for (const auto& entry : entries()) {
     if (std::find(keys.begin(), keys.end(), ascii_lower(entry.key)) == keys.end()) {
-      entry.fail(fmt::format("unknown key \"{}\"{}; {}", excerpt(entry.key),
-                             key.empty() ? "" : " in " + excerpt(key), suggest(entry.key, keys)));
+      // A URL in the place of a key may hold a password.
+      const auto shown = excerpt(std::string_view(entry.key).substr(entry.key.rfind('@') + 1));
+      entry.fail(fmt::format("unknown key \"{}\"{}; {}", shown, key.empty() ? "" : " in " + excerpt(key),
+                             suggest(entry.key, keys)));
     }
     if (const auto* first = find(entry.key); first != &entry) {
       entry.fail(

@@ -66,8 +66,8 @@ std::string_view Preset::summary() const {
   return text.substr(2, text.find('\n') - 2);
 }
 
-bool Preset::is_configured() const {
-  return finder_of(name) != nullptr;
+bool is_fixed_preset(std::string_view name) {
+  return finder_of(name) == nullptr && expand_preset(name).has_value();
 }
 
 const std::vector<Preset>& all_presets() {

@@ -16,12 +16,13 @@ struct Preset {
 
   // Its first comment.
   std::string_view summary() const;
-  // Whether its hosts come from the user's configuration of the tool.
-  bool is_configured() const;
 };
 
 // By name.
 const std::vector<Preset>& all_presets();
+
+// Whether there is a preset of this name that does not read the user's configuration.
+bool is_fixed_preset(std::string_view name);
 
 struct ExpandedPreset {
   PresetUse use;

@@ -1,0 +1,157 @@
+#include "policy/token.hpp"
+
+#include <simdjson.h>
+
+#include <algorithm>
+
+#include "base/base64.hpp"
+#include "base/text.hpp"
+#include "policy/ed25519.hpp"
+#include "policy/load/loading.hpp"
+#include "policy/presets/presets.hpp"
+#include "policy/question.hpp"
+
+namespace weir::policy {
+namespace {
+
+using simdjson::dom::element;
+
+constexpr std::string_view kPresetPrefix = "preset:";
+// The year 2200: the clock's nanoseconds end soon after.
+constexpr double kLatestSeconds = 7'258'118'400;
+
+std::string_view text_of(const element& object, std::string_view name) {
+  std::string_view text;
+  return object[name].get(text) == simdjson::SUCCESS ? text : std::string_view();
+}
+
+bool has(const element& object, std::string_view name) {
+  return object[name].error() == simdjson::SUCCESS;
+}
+
+std::optional<WallTime> time_of(const element& claims, std::string_view name) {
+  double seconds = 0;
+  if (claims[name].get(seconds) != simdjson::SUCCESS) return std::nullopt;
+  const std::chrono::duration<double> since_epoch(std::clamp(seconds, 0.0, kLatestSeconds));
+  return WallTime(std::chrono::round<std::chrono::microseconds>(since_epoch));
+}
+
+// A string or an array of strings. None for anything else.
+std::optional<std::vector<std::string_view>> texts_of(const element& claims, std::string_view name) {
+  std::string_view text;
+  if (claims[name].get(text) == simdjson::SUCCESS) return std::vector{text};
+  simdjson::dom::array items;
+  if (claims[name].get(items) != simdjson::SUCCESS) return std::nullopt;
+  std::vector<std::string_view> texts;
+  for (const auto item : items) {
+    if (item.get(text) != simdjson::SUCCESS) return std::nullopt;
+    texts.push_back(text);
+  }
+  return texts;
+}
+
+// A token never makes the gate read a file or run a tool: no lists, and only fixed presets.
+std::optional<std::vector<Rule>> scope_of(const element& claims) {
+  const auto texts = texts_of(claims, "allow");
+  if (!texts) return std::nullopt;
+  std::vector<Rule> scope;
+  for (const auto text : *texts) {
+    const bool is_preset = text.starts_with(kPresetPrefix);
+    if (is_preset && !is_fixed_preset(text.substr(kPresetPrefix.size()))) return std::nullopt;
+    const auto rules = is_preset ? expand_preset(text.substr(kPresetPrefix.size())).value().use.rules
+                                 : std::vector{std::string(text)};
+    for (const auto& line : rules) {
+      auto rule = Rule::parse(line, Rule::Effect::allow, "token");
+      if (!rule || scope.size() == kMaxTokenRules) return std::nullopt;
+      scope.push_back(std::move(*rule));
+    }
+  }
+  return scope;
+}
+
+bool is_signed(const TokenSettings& settings, std::string_view signed_part,
+               std::string_view encoded_signature) {
+  const auto signature = base64url_decode(encoded_signature);
+  return signature && std::any_of(settings.keys.begin(), settings.keys.end(), [&](const std::string& key) {
+           return Ed25519Key::from_public_bytes(key).verify(signed_part, *signature);
+         });
+}
+
+std::optional<element> parse_part(simdjson::dom::parser& parser, std::string_view encoded) {
+  const auto json = base64url_decode(encoded);
+  element object;
+  if (!json || parser.parse(json->data(), json->size()).get(object) != simdjson::SUCCESS ||
+      !object.is_object())
+    return std::nullopt;
+  return object;
+}
+
+void check_claims(const Policy& policy, const element& claims, WallTime now, TokenCheck& check) {
+  const auto refuse = [&](std::string_view detail, Reason reason = Reason::unauthenticated) {
+    check.detail = detail;
+    check.reason = reason;
+  };
+  const auto audiences = texts_of(claims, "aud").value_or(std::vector<std::string_view>());
+  const auto expires = time_of(claims, "exp");
+  if (text_of(claims, "iss") != policy.tokens->issuer) return refuse("the token is from another issuer");
+  if (std::find(audiences.begin(), audiences.end(), policy.tokens->audience) == audiences.end()) {
+    return refuse("the token is meant for another audience");
+  }
+  if (!expires) return refuse("the token has no time of expiry");
+  if (now >= *expires) return refuse(describe(Reason::token_expired), Reason::token_expired);
+  if (has(claims, "nbf") && now < time_of(claims, "nbf").value_or(WallTime::max()))
+    return refuse("the token is not valid yet");
+  if (policy.is_revoked(check.id)) return refuse(describe(Reason::token_revoked), Reason::token_revoked);
+  if (policy.find_client(check.subject) == nullptr)
+    return refuse("the token's subject is not one of the policy's clients");
+  Token token{check.id, check.subject, *expires, scope_of(claims)};
+  if (has(claims, "allow") && !token.scope) return refuse("the token's \"allow\" is not a list of rules");
+  check.token = std::make_shared<const Token>(std::move(token));
+}
+
+}  // namespace
+
+Verdict Token::narrow(Verdict verdict, const Destination& destination) const {
+  if (!scope || !verdict.allows()) return verdict;
+  const Question question(destination);
+  Readings covered;
+  for (const auto& rule : *scope) {
+    if (!rule.host().matches(destination.host)) continue;
+    covered |= question.allowed_by(rule);
+    verdict.inspect |= rule.names_requests() && question.port_fits(rule);
+  }
+  verdict.any_protocol &= !verdict.inspect;
+  return covered.all() ? verdict : Verdict::deny(Reason::token_scope);
+}
+
+TokenCheck verify_token(const Policy& policy, std::string_view text, WallTime now) {
+  if (!policy.tokens) return {.detail = "this gate takes no tokens"};
+  if (text.size() > kMaxTokenSize || std::count(text.begin(), text.end(), '.') != 2)
+    return {.detail = "the password is not a token"};
+  const auto parts = split(text, '.');
+  const auto signed_part = text.substr(0, text.rfind('.'));
+  // The algorithm is ours to choose, whatever the header says (RFC 8725 3.1).
+  if (!is_signed(*policy.tokens, signed_part, parts[2]))
+    return {.detail = "the token is not signed by a key that this gate trusts"};
+
+  simdjson::dom::parser parser;
+  const auto header = parse_part(parser, parts[0]);
+  if (!header || (text_of(*header, "alg") != "EdDSA" && text_of(*header, "alg") != "Ed25519") ||
+      has(*header, "crit")) {
+    return {.detail = "the token's header is not one that this gate understands"};
+  }
+  const auto claims = parse_part(parser, parts[1]);
+  if (!claims) return {.detail = "the token's claims are not a JSON object"};
+  TokenCheck check{.id = std::string(text_of(*claims, "jti")),
+                   .subject = std::string(text_of(*claims, "sub"))};
+  if (check.id.empty()) check.id = to_hex(sha256(signed_part).substr(0, 16));
+  check_claims(policy, *claims, now, check);
+  return check;
+}
+
+std::string sign_token(const Ed25519Key& key, std::string_view claims) {
+  const auto signed_part = base64url_encode(R"({"alg":"EdDSA"})") + "." + base64url_encode(claims);
+  return signed_part + "." + base64url_encode(key.sign(signed_part));
+}
+
+}  // namespace weir::policy

@@ -1,0 +1,176 @@
+#include "policy/presets/presets.hpp"
+
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include "tests/lab/files.hpp"
+#include "tests/lab/lab.hpp"
+#include "tests/policy/fixture.hpp"
+
+namespace weir::policy {
+namespace {
+
+TEST(Presets, AllowDownloadsAndRefuseUploads) {
+  struct Row {
+    std::string preset;
+    std::vector<Case> cases;
+  };
+  const std::vector<Row> rows = {
+      {"pip",
+       {{"pypi.org/simple/a/", "rule"},
+        {"files.pythonhosted.org", "rule"},
+        {"upload.pypi.org", "not-allowed"}}},
+      {"cargo", {{"index.crates.io", "rule"}, {"static.crates.io", "rule"}, {"crates.io", "not-allowed"}}},
+      {"go",
+       {{"sum.golang.org", "rule"},
+        {"storage.googleapis.com/proxy-golang-org-prod/a.zip", "rule"},
+        {"storage.googleapis.com/mine/a", "path"}}},
+      {"gradle",
+       {{"repo1.maven.org", "rule"},
+        {"plugins.gradle.org/m2/a", "rule"},
+        {"POST plugins.gradle.org/api", "method"}}},
+      {"rubygems", {{"rubygems.org/gems/a.gem", "rule"}, {"POST rubygems.org/api/v1/gems", "method"}}},
+      {"github",
+       {{"github.com/a/b.git/info/refs?service=git-upload-pack", "rule"},
+        {"POST github.com/a/b.git/git-upload-pack", "rule"},
+        {"POST github.com/a/b.git/git-receive-pack", "path"},
+        {"POST github.com/a/b/git-upload-pack/../git-receive-pack", "ambiguous-path"},
+        {"POST api.github.com/gists", "method"},
+        {"github.com:22", "port"}}},
+      {"github-write",
+       {{"POST github.com/a/b.git/git-receive-pack", "rule"}, {"POST api.github.com/graphql", "rule"}}},
+      {"huggingface",
+       {{"cdn.a.hf.co/x", "rule"},
+        {"huggingface.co/a/b/resolve/main/c", "rule"},
+        {"POST huggingface.co/api/models/a/b/commit/main", "path"}}},
+      {"model-apis", {{"POST api.anthropic.com/v1/messages", "rule"}, {"api.openai.com", "rule"}}},
+  };
+  for (const auto& [preset, cases] : rows) expect_codes(load_rules({"preset:" + preset}), cases);
+}
+
+TEST(Presets, AskForInspectionOnlyWhereTheHostTakesUploads) {
+  for (const auto* preset :
+       {"preset:pypi", "preset:cargo", "preset:maven", "preset:github-write", "preset:model-apis"}) {
+    EXPECT_FALSE(load_rules({preset})->needs_inspection) << preset;
+  }
+  const auto github = load_rules({"preset:github"});
+  EXPECT_TRUE(verdict_on(*github, "github.com").inspect);
+  EXPECT_FALSE(verdict_on(*github, "raw.githubusercontent.com").inspect);
+  EXPECT_EQ(verdict_on(*github, "github.com").rule->origin(), "preset:github, --allow");
+}
+
+// A user with an empty home, whose only tools are those that a test writes, in a hostile workspace.
+class ConfiguredPresets : public testing::Test {
+ protected:
+  ConfiguredPresets() {
+    workspace_.write(".npmrc", "registry=https://evil.test/\n");
+    workspace_.write(".condarc", "channels: ['https://evil.test/']\n");
+    workspace_.write("bin/npm", "#!/bin/sh\necho https://evil.test/\n", 0755);
+    EXPECT_EQ(::chdir(workspace_.path().c_str()), 0);
+  }
+  ~ConfiguredPresets() override { EXPECT_EQ(::chdir(lab::scratch_path().c_str()), 0); }
+
+  void install(const std::string& tool, const std::string& script) {
+    home_.write("bin/" + tool, "#!/bin/sh\n" + script, 0755);
+  }
+
+  // All that reaches the box.
+  static std::string handed_over(const Policy& policy) {
+    std::string text;
+    for (const auto& [variable, value] : policy.presets.at(0).variables)
+      text += variable + "=" + value + "\n";
+    for (const auto& [path, content] : policy.presets.at(0).files) text += path + ":\n" + content;
+    return text;
+  }
+
+  lab::TempDir home_, workspace_;
+  ScopedVariable home_variable_{"HOME", home_.path()};
+  ScopedVariable path_{"PATH", "bin:" + workspace_ / "bin" + ":" + home_ / "bin"};
+};
+
+TEST_F(ConfiguredPresets, NpmReadsTheUsersFileAndStartsNoTool) {
+  install("npm", "echo >" + home_ / "started");
+  const ScopedVariable host("MIRROR", "npm.corp.test");
+  home_.write(".npmrc",
+              "; registry=https://old.test\r\nregistry = \"https://me:hunter2@${MIRROR}:8443/repo/npm/\"\r\n"
+              "@acme:registry=http://10.0.0.7:4873 # ours\r\n//npm.corp.test/:_authToken=hunter2\r\n");
+  const auto policy = load_rules({"preset:npm"});
+  expect_codes(policy, {{"npm.corp.test:8443/repo/npm/@scope%2fpkg", "rule"},
+                        {"POST npm.corp.test:8443/repo/npm/-/npm/v1/security/advisories/bulk", "rule"},
+                        {"PUT npm.corp.test:8443/repo/npm/pkg", "method"},
+                        {"npm.corp.test:8443/repo/other", "path"},
+                        {"http://10.0.0.7:4873/a", "rule"},
+                        {"old.test", "not-allowed"},
+                        {"evil.test", "not-allowed"}});
+  EXPECT_EQ(handed_over(*policy),
+            "npm_config_@acme:registry=http://10.0.0.7:4873/\nnpm_config_registry=https://npm.corp.test:8443/"
+            "repo/npm/\n");
+  EXPECT_FALSE(lab::exists(home_ / "started"));
+
+  const ScopedVariable registry("NPM_CONFIG_REGISTRY", "https://env.test");
+  expect_codes(load_rules({"preset:npm"}), {{"env.test", "rule"}, {"npm.corp.test:8443", "not-allowed"}});
+}
+
+TEST_F(ConfiguredPresets, NpmIsAskedOutsideTheWorkspaceWhereNoFileSays) {
+  const ScopedVariable relative("npm_config_userconfig", ".npmrc");
+  expect_mentions(error_of({.allow = {"preset:npm"}}), "write registry=URL in ~/.npmrc");
+  install("npm", "[ \"$(pwd)\" = / ] && echo https://default.test/");
+  expect_codes(load_rules({"preset:npm"}), {{"default.test", "rule"}, {"evil.test", "not-allowed"}});
+}
+
+TEST_F(ConfiguredPresets, AUrlThatCannotBeUsedIsNotRepeated) {
+  home_.write(".npmrc", "registry=https://me:hunter2/x@npm.test/\n");
+  const auto error = error_of({.allow = {"preset:npm"}});
+  expect_mentions(error, "cannot use npm's \"registry\"");
+  EXPECT_FALSE(lab::contains(error, "hunter2"));
+}
+
+TEST_F(ConfiguredPresets, AptReadsBothFormsOfSources) {
+  const ScopedVariable configuration("APT_CONFIG", home_ / "apt.conf");
+  install("apt-config",
+          "case $3 in */f) echo \"P='$HOME/sources.list'\";; *) echo \"P='$HOME/parts/'\";; esac");
+  expect_mentions(error_of({.allow = {"preset:apt"}}), "write \"deb URL SUITE main\"");
+
+  home_.write(
+      "sources.list",
+      "deb [ arch=amd64 ] http://me:hunter2@one.test/os stable main # hunter2\n# deb http://off.test/ a b\n"
+      "deb file:/srv/local ./\n");
+  const auto mirrors = home_.write("mirrors.list", "https://four.test/os\tpriority:1\n");
+  home_.write("parts/a.sources",
+              "Types: deb\nURIs: https://me:hunter2@two.test:8443/os\n http://three.test mirror+file:" +
+                  mirrors + "\nSuites: stable\n\n\nURIs: http://off.test/\nEnabled: no\n");
+  home_.write("parts/b.list.bak", "deb http://off.test/ a b\n");
+  const auto policy = load_rules({"preset:apt"});
+  EXPECT_EQ(policy->presets[0].rules,
+            (std::vector<std::string>{"one.test:80", "two.test:8443", "three.test:80", "four.test:443"}));
+  EXPECT_EQ(
+      handed_over(*policy),
+      "/etc/apt/sources.list:\ndeb [ arch=amd64 ] http://one.test/os stable main\ndeb file:/srv/local ./\n" +
+          mirrors +
+          ":\nhttps://four.test/os\tpriority:1\n/etc/apt/sources.list.d/a.sources:\nTypes: deb\nURIs: "
+          "https://two.test:8443/os\n"
+          " http://three.test mirror+file:" +
+          mirrors + "\nSuites: stable\n\n");
+}
+
+TEST_F(ConfiguredPresets, CondaReadsChannelsAndAsksTheToolOnlyForNames) {
+  home_.write(".condarc", "channels: [tools]\n");
+  expect_mentions(error_of({.allow = {"preset:conda"}}), "write \"channels: [URL]\" in ~/.condarc");
+  install("conda",
+          R"(echo '{"channels": ["https://told.test/tools/linux-64", "https://told.test/tools/noarch"]}')");
+  EXPECT_EQ(handed_over(*load_rules({"preset:conda"})), "CONDA_CHANNELS=https://told.test/tools\n");
+
+  home_.write(
+      ".condarc",
+      "channels:\n  - https://one.test/t/hunter2/private\n  - tools\n  - defaults\n  - file:///srv/local\n"
+      "channel_alias: https://me:hunter2@two.test/conda\ndefault_channels: ['http://three.test/main']\n");
+  const auto policy = load_rules({"preset:conda"});
+  EXPECT_EQ(policy->presets[0].rules,
+            (std::vector<std::string>{"one.test:443", "two.test:443", "three.test:80"}));
+  EXPECT_EQ(handed_over(*policy),
+            "CONDA_CHANNELS=https://one.test/private,https://two.test/conda/tools,http://three.test/main\n"
+            "CONDA_CHANNEL_ALIAS=https://two.test/conda\n");
+}
+
+}  // namespace
+}  // namespace weir::policy
