@@ -1,0 +1,131 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include "audit/learn/replay.hpp"
+#include "audit/query/wording.hpp"
+#include "audit/reader/reader.hpp"
+#include "base/diagnostics.hpp"
+#include "base/text.hpp"
+#include "cli/policy_options.hpp"
+#include "policy/lint.hpp"
+#include "policy/rule_set.hpp"
+#include "policy/target.hpp"
+
+namespace weir::cli {
+namespace {
+
+using audit::counted;
+using policy::Reason;
+
+struct Options {
+  PolicyOptions policy;
+  std::optional<std::string> file;
+  std::vector<std::string> logs;
+  bool strict = false;
+};
+
+bool passes(const policy::Policy& policy, const policy::PolicyTest& test,
+            std::vector<std::string>& warnings) {
+  const auto target = policy::Target::parse(test.target);
+  const auto* client = policy::client_named(policy, test.client);
+  const auto verdict = target ? policy::judge(client, target->destination(), test.address)
+                              : policy::Verdict::deny(Reason::bad_request);
+  const auto why = target ? policy::explain(verdict, target->destination()).why : target.error().message;
+  if (verdict.decision == test.expect && verdict.reason == test.reason.value_or(verdict.reason)) {
+    // A slip in the target or the client's name would be denied under any policy.
+    if (!test.reason && (!target || client == nullptr)) {
+      warnings.push_back(
+          fmt::format("{}: this test passes only because {}; if that is meant, add \"reason: {}\"",
+                      test.origin, why, to_string(verdict.reason)));
+    }
+    return true;
+  }
+  const auto expected_reason = test.reason ? fmt::format(" ({})", to_string(*test.reason)) : "";
+  fmt::print("{}\n", printable(fmt::format("FAIL {}: {}: expected {}{}, got {} ({}): {}", test.origin,
+                                           test.target, to_string(test.expect), expected_reason,
+                                           to_string(verdict.decision), to_string(verdict.reason), why)));
+  if (verdict.rule != nullptr) fmt::print("      rule: {}\n", printable(verdict.rule_label()));
+  return false;
+}
+
+std::size_t count_rules(const policy::Policy& policy) {
+  std::size_t count = 0;
+  for (const auto& client : policy.clients)
+    count += client.allow.back()->rules().size() + client.deny.back()->rules().size();
+  return count;
+}
+
+// Whether every verdict stays.
+bool replay(const policy::Policy& policy, const std::vector<std::string>& logs) {
+  audit::Replay replay(policy);
+  const auto read = audit::read_records(audit::find_sources(logs).value(), [&](const audit::Entry& entry) {
+                      replay.add(entry);
+                    }).value();
+  if (read.records == 0) throw Failure("the log to replay has no records");
+  const auto& totals = replay.totals();
+  for (const auto& [change, count] : replay.changes())
+    fmt::print("{}{}\n", change, count > 1 ? fmt::format("  x{}", count) : "");
+  if (totals.unlisted > 0) fmt::print("and {} more\n", totals.unlisted);
+  for (const auto& place : replay.unseen()) {
+    fmt::print("unknown: the policy judges each request to {}, and the log shows only its tunnels\n", place);
+  }
+  fmt::print("replayed {}: {} would change", counted(totals.judged, "decision"), totals.changed);
+  if (totals.confirmed > 0) fmt::print("; {} that passed as would-deny would be allowed", totals.confirmed);
+  if (totals.skipped > 0) fmt::print("; {} more did not rest on rules", totals.skipped);
+  fmt::print("\n");
+  return totals.changed == 0;
+}
+
+int run(const Options& options) {
+  auto sources = options.policy.sources();
+  if (options.file) sources.file = options.file;
+  const auto policy = policy::load_policy(sources).value();
+
+  auto warnings = policy::all_warnings(*policy);
+  if (!sources.file && sources.allow.empty() && sources.deny.empty() && !sources.mode) {
+    warnings.emplace_back(
+        "no policy was given, so nothing is allowed; name one with -p FILE or $WEIR_POLICY");
+  }
+  for (const auto& file : policy->named_files) {
+    if (::access(file.path.c_str(), R_OK) != 0)
+      warnings.push_back(errno_error("the policy names " + file.path).message);
+  }
+  std::size_t failed = 0;
+  for (const auto& test : policy->tests) failed += passes(*policy, test, warnings) ? 0 : 1;
+  std::fflush(stdout);
+  for (const auto& warning : warnings) diagnostics::warn(warning);
+
+  const auto tests = policy->tests.empty() ? "no tests"
+                                           : fmt::format("{} of {} passed", policy->tests.size() - failed,
+                                                         counted(policy->tests.size(), "test"));
+  fmt::print("{} is valid: {}, {}, {}\n", printable(sources.file.value_or("the policy")),
+             counted(count_rules(*policy), "rule"), counted(warnings.size(), "warning"), tests);
+  const bool unchanged = options.logs.empty() || replay(*policy, options.logs);
+  return failed == 0 && unchanged && (!options.strict || warnings.empty()) ? kExitYes : kExitNo;
+}
+
+}  // namespace
+
+Command check_command() {
+  const auto options = std::make_shared<Options>();
+  Command command{
+      .name = "check",
+      .summary = "Validate and lint a policy, run its tests, and replay past traffic against it",
+      .examples =
+          "  weir check -p policy.yaml\n"
+          "  weir check -p policy.yaml --replay incident.jsonl\n"
+          "Exits with 1 if a test fails or a verdict would change, and with 2 if the policy is not valid.",
+      .run = [options] { return run(*options); },
+  };
+  options->policy.add_to(command);
+  command.options.insert(command.options.end(),
+                         {
+                             {"--replay", &options->logs, "LOG",
+                              "List the verdicts in this file, folder or run that would change"},
+                             {"--strict", &options->strict, "", "Exit with 1 for a warning too"},
+                             {"FILE", &options->file, "", "The same as -p FILE"},
+                         });
+  return command;
+}
+
+}  // namespace weir::cli

@@ -1,0 +1,48 @@
+#include <unistd.h>
+
+#include "audit/learn/proposal.hpp"
+#include "audit/reader/reader.hpp"
+#include "base/diagnostics.hpp"
+#include "base/file.hpp"
+#include "cli/command.hpp"
+
+namespace weir::cli {
+namespace {
+
+struct Options {
+  std::vector<std::string> logs;
+  audit::ProposalOptions proposal;
+};
+
+int run(const Options& options) {
+  audit::Traffic traffic;
+  audit::read_records(audit::find_sources(options.logs).value(), [&](const audit::Entry& entry) {
+    traffic.add(entry);
+  }).value();
+  write_all(STDOUT_FILENO, audit::propose_policy(traffic, options.proposal)).value();
+  if (traffic.decisions() == 0) diagnostics::warn("the log shows no traffic, so this policy allows nothing");
+  if (traffic.dropped_passes() > 0)
+    diagnostics::warn("the log has too many destinations; the policy covers only the first");
+  return kExitYes;
+}
+
+}  // namespace
+
+Command learn_command() {
+  const auto options = std::make_shared<Options>();
+  return {
+      .name = "learn",
+      .summary = "Print a tight policy for the traffic that passed in a log",
+      .examples =
+          "  weir run --mode observe --log build.jsonl -- make\n"
+          "  weir learn build.jsonl > policy.yaml\n"
+          "  weir run -p policy.yaml -- make",
+      .options = {{"--private", &options->proposal.private_addresses, "",
+                   "Also open the private addresses that were reached"},
+                  {"LOG", &options->logs, "",
+                   "A file, folder or run, or - for stdin (default: the last run)"}},
+      .run = [options] { return run(*options); },
+  };
+}
+
+}  // namespace weir::cli

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "policy/settings.hpp"
+
+namespace weir::policy {
+
+// A policy on its way to being printed. No text in it can break out of its value or comment.
+struct Draft {
+  struct Entry {
+    // Empty for a line that is only a comment.
+    std::string rule;
+    std::string comment;
+    std::vector<std::string> addresses, except;
+  };
+  struct Level {
+    std::string name;
+    std::string comment;
+    std::optional<Mode> mode;
+    std::vector<Entry> allow, deny;
+  };
+
+  // Comments before and after the rest.
+  std::vector<std::string> preface, notes;
+  Level top;
+  std::vector<Level> clients;
+  FileSettings files;
+
+  std::string to_yaml() const;
+};
+
+}  // namespace weir::policy

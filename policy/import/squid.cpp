@@ -1,0 +1,97 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/text.hpp"
+#include "base/text_file.hpp"
+#include "policy/import/translation.hpp"
+
+// A dstdomain list: the file that an ACL names, or the "acl NAME dstdomain" lines themselves.
+namespace weir::policy {
+namespace {
+
+using yaml::Node;
+using Words = std::vector<std::string_view>;
+
+constexpr Dialect kDialect{.tool = "Squid", .wildcard = ".", .becomes = "."};
+
+struct Line {
+  Node where;
+  Words words;
+};
+
+void add_hosts(Translation& out, const Line& line, std::size_t first, std::vector<ForeignHost>& hosts) {
+  for (const auto word : std::span(line.words).subspan(first)) {
+    auto entry = line.where;
+    entry.text = word;
+    if (word.starts_with('"')) {
+      out.warn(entry, "the file that this line names is not read; import that file itself");
+    } else if (word == "-n" || word == "-i") {
+      continue;
+    } else if (auto host = out.host(entry, kDialect, Rule::Effect::allow)) {
+      hosts.push_back(std::move(*host));
+    }
+  }
+}
+
+// Squid obeys the first http_access that matches, so a deny spares what was allowed before it.
+void import_access(Translation& out, const std::vector<Line>& lines,
+                   const std::map<std::string_view, std::vector<ForeignHost>>& acls) {
+  std::vector<ForeignHost> allowed;
+  for (const auto& [where, words] : lines) {
+    if (words == Words{"http_access", "deny", "all"}) return;
+    const auto acl = words.size() == 3 ? acls.find(words[2]) : acls.end();
+    if (acl == acls.end() || (words[1] != "allow" && words[1] != "deny")) {
+      out.warn(where, "this http_access is not carried over: it is not about one dstdomain ACL alone");
+      continue;
+    }
+    for (const auto& host : acl->second) {
+      if (words[1] == "allow") {
+        allowed.push_back(host);
+        out.draft.top.allow.push_back(host.as_allow());
+      } else if (auto entry = host.as_deny(allowed)) {
+        out.draft.top.deny.push_back(std::move(*entry));
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void import_squid(Translation& out, std::string_view text, std::string_view name) {
+  std::vector<Line> lines;
+  Node where{.kind = Node::Kind::scalar, .file = std::make_shared<const std::string>(name)};
+  while (!text.empty()) {
+    ++where.line;
+    if (auto words = split_words(without_comment(take_line(text))); !words.empty())
+      lines.push_back({where, std::move(words)});
+  }
+  const bool is_configuration = std::any_of(lines.begin(), lines.end(), [](const Line& line) {
+    return line.words.size() > 2 && (line.words[0] == "acl" || line.words[0] == "http_access");
+  });
+
+  std::map<std::string_view, std::vector<ForeignHost>> acls;
+  std::vector<Line> access;
+  for (const auto& line : lines) {
+    const auto& words = line.words;
+    if (!is_configuration) {
+      if (words[0].ends_with(':') || words[0] == "-" || words[0].starts_with('{')) {
+        line.where.fail("a dstdomain list has one domain a line; is this another format?");
+      }
+      add_hosts(out, line, 0, acls[""]);
+    } else if (words.size() > 3 && words[0] == "acl" && words[2] == "dstdomain") {
+      add_hosts(out, line, 3, acls[words[1]]);
+    } else if (words[0] == "http_access") {
+      access.push_back(line);
+    } else {
+      out.warn(line.where, "this line is not carried over: only dstdomain ACLs are");
+    }
+  }
+  if (!access.empty()) return import_access(out, access, acls);
+  for (const auto& [acl, hosts] : acls) {
+    for (const auto& host : hosts) out.draft.top.allow.push_back(host.as_allow());
+  }
+}
+
+}  // namespace weir::policy
