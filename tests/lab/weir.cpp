@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <csignal>
 
-#include "base/result.hpp"
+#include "base/file.hpp"
 #include "base/text.hpp"
 
 namespace weir::lab {
@@ -24,6 +24,14 @@ Words unless_given(const Words& flags, const std::string& name, const std::strin
 Launch without_time_limit(Launch launch) {
   launch.limit = std::chrono::hours(1);
   return launch;
+}
+
+// Then nobody is left to write a record.
+bool every_program_has_ended() {
+  return std::ranges::all_of(descendants(::getpid()), [](pid_t pid) {
+    const auto status = read_file(fmt::format("/proc/{}/status", pid), 1 << 16);
+    return !status || contains(*status, "(zombie)");
+  });
 }
 
 }  // namespace
@@ -50,7 +58,12 @@ std::vector<Json> Records::all(const Fields& fields) const {
 
 Json Records::await(const Fields& fields) const {
   std::vector<Json> found;
-  if (eventually([&] { return !(found = all(fields)).empty(); })) return found.front();
+  const auto settled = [&] {
+    const bool too_late = every_program_has_ended();
+    return !(found = all(fields)).empty() || too_late;
+  };
+  // A test that has failed already need not wait out each further check.
+  if (eventually(settled, testing::Test::HasFailure() ? kPatience / 10 : kPatience) && !found.empty()) return found.front();
   std::string wanted;
   for (const auto& [key, value] : fields) wanted += fmt::format(" {}={}", key, value);
   throw Failure(fmt::format("no record has{}; the log holds:\n{}", wanted, text()));

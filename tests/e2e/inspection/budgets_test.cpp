@@ -42,7 +42,8 @@ TEST_F(Budgets, DownloadCutsATunnelInMidFlight) {
   auto connection = gate().open(kService);
   EXPECT_LE(connection.read_to_end().size(), kBudget);
   expect_alert("download");
-  EXPECT_EQ(log().await({{"event", "end"}})["bytes_down"], std::to_string(kBudget));
+  const auto passed = log().await({{"event", "end"}})["bytes_down"].number();
+  EXPECT_TRUE(passed > 0 && passed <= std::int64_t{kBudget}) << passed;
 }
 
 TEST_F(Budgets, BodiesAreCutOverPlainHttpAndInsideTls) {

@@ -22,11 +22,15 @@ const routes = {
       response.end();
     });
   },
-  // One event, and then silence until the client leaves.
+  // One event, and then a trickle that would never fill a buffer, until the client leaves.
   '/events': (request, response) => {
     response.writeHead(200, { 'content-type': 'text/event-stream' });
     response.write('data: first\n\n');
-    response.on('close', () => console.log('the listener left'));
+    const heartbeat = setInterval(() => response.write(':\n'), 200);
+    response.on('close', () => {
+      clearInterval(heartbeat);
+      console.log('the listener left');
+    });
   },
   '/endless': (request, response) => {
     const piece = Buffer.alloc(65536);

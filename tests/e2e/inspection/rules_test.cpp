@@ -28,7 +28,7 @@ TEST_F(Rules, OneTicketIsReadableAndNothingElse) {
     EXPECT_TRUE(answer.status == 403 || answer.status == 400) << up;
   }
   expect_denied(ask(tickets, "GET /tickets/N-1/.."), "ambiguous-path");
-  expect_denied(ask(tickets, "GET /tickets/N-2/../N-1"), "path");
+  expect_denied(ask(tickets, "GET /tickets/N-2/../N-1"), "ambiguous-path");
 
   Words seen;
   for (const auto& request : origin.requests()) seen.push_back(request.target);

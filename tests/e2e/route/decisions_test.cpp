@@ -18,7 +18,7 @@ TEST_P(Decisions, AnAllowedHostIsServedOverIPv4AndIPv6AndRecorded) {
         << allowed;
     EXPECT_TRUE(contains(allowed["rule"].text(), place.host)) << allowed;
     EXPECT_TRUE(contains(allowed["rule"].text(), "policy.yaml:3")) << allowed;
-    const auto end = log().await_end(allowed);
+    const auto end = log().await_end(record({{"event", "request"}}));
     EXPECT_GE(end["bytes_down"].number(), std::ssize(HttpOrigin::kGreeting));
     EXPECT_TRUE(end.has("duration_ms") && !end.has("error")) << end;
   }
