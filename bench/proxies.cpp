@@ -9,6 +9,7 @@
 #include "base/ip_address.hpp"
 #include "tests/lab/http.hpp"
 #include "tests/lab/json.hpp"
+#include "tests/lab/peers.hpp"
 
 namespace weir::bench {
 namespace {
@@ -20,32 +21,19 @@ constexpr const char* kSecret = "the-real-secret";
 // After this much work, even a buffered log must have grown.
 constexpr double kWorkThatFillsALogBuffer = 2000;
 
-std::string peers_path() {
-  return lab::source_path("build/peers");
-}
-
 lab::Words on_cores(const std::string& cores) {
   return {"taskset", "-c", cores};
 }
 
-lab::Words peer(const std::string& program) {
-  const auto root = peers_path();
-  if (!lab::exists(root + "/usr/sbin/" + program))
-    throw Failure(program + " is missing: start with ./dev bench");
-  const auto libraries =
-      lab::output_of(lab::shell("printf %s: " + root + "/lib/*-linux-* " + root + "/usr/lib/*-linux-*"));
-  return {"env", "LD_LIBRARY_PATH=" + libraries + root, root + "/usr/sbin/" + program};
-}
-
 lab::Words nginx_command() {
-  return peer("nginx") + lab::Words{"-e", "stderr", "-p", ".", "-c", "configuration"};
+  return lab::peer("nginx") + lab::Words{"-e", "stderr", "-p", ".", "-c", "configuration"};
 }
 
 // A file of configs/, with each @NAME@ filled in.
 std::string configuration(const std::string& file, const lab::Fields& values = {}) {
   auto text = lab::read_text(lab::source_path("bench/configs/" + file));
   auto all = values;
-  all.insert(all.end(), {{"ORIGIN", kOriginAddress}, {"PEERS", peers_path()}});
+  all.insert(all.end(), {{"ORIGIN", kOriginAddress}, {"PEERS", lab::peers_path()}});
   for (const auto& [name, value] : all) {
     for (std::size_t at = 0; (at = text.find('@' + name + '@')) != std::string::npos;)
       text.replace(at, name.size() + 2, value);
@@ -188,7 +176,7 @@ Proxy Scene::haproxy(int rules) {
   const auto* traffic = traffic_ == Traffic::tunnel      ? "tunnel"
                         : traffic_ == Traffic::inspected ? "inspected"
                                                          : "http";
-  return launch("HAProxy", peer("haproxy") + lab::Words{"-db", "-f", "configuration"},
+  return launch("HAProxy", lab::peer("haproxy") + lab::Words{"-db", "-f", "configuration"},
                 configuration("haproxy.cfg", {{"TRAFFIC", traffic}, {"LISTEN", address()}}), rules);
 }
 
@@ -206,14 +194,14 @@ Proxy Scene::nginx() {
 Proxy Scene::squid() {
   const lab::Fields values = {{"LISTEN", address()}};
   return launch(
-      "Squid", peer("squid") + lab::Words{"-N", "-n", fmt::format("lab{}", port_), "-f", "configuration"},
+      "Squid", lab::peer("squid") + lab::Words{"-N", "-n", fmt::format("lab{}", port_), "-f", "configuration"},
       configuration(traffic_ == Traffic::inspected ? "squid-inspected.conf" : "squid-plain.conf", values) +
           configuration("squid.conf"),
       kUsualRules);
 }
 
 Proxy Scene::unbound() {
-  return launch("Unbound", peer("unbound") + lab::Words{"-d", "-c", "configuration"},
+  return launch("Unbound", lab::peer("unbound") + lab::Words{"-d", "-c", "configuration"},
                 configuration("unbound.conf", {{"PORT", std::to_string(port_)}}), kUsualRules);
 }
 

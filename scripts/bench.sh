@@ -1,27 +1,7 @@
 #!/usr/bin/env bash
 # Measures weir beside its peers in the sealed lab: ./dev bench [--quick] [ROW...]
 source scripts/common.bash
-
-peers=$PWD/build/peers
-
-# Unpacks the peers, and those of their dependencies that this machine lacks.
-unpack_peers() {
-  local list=scripts/packages/bench-peers.txt wanted missing package
-  ! cmp -s "$list" "$peers/list" || return 0
-  mapfile -t wanted < <(grep -v '^#' "$list")
-  echo "Unpacking into $peers: ${wanted[*]}" >&2
-  if ((EUID == 0)); then apt-get update -qq; else sudo apt-get update -qq; fi >&2
-  mapfile -t missing < <(apt-get install --simulate --no-install-recommends "${wanted[@]}" |
-    awk '$1 == "Inst" && $3 !~ /^\[/ { print $2 }')
-  rm -rf "$peers"
-  mkdir -p "$peers/packages"
-  (cd "$peers/packages" && apt-get download -qq -o APT::Sandbox::User=root "${wanted[@]}" "${missing[@]}" \
-    squid-common squid-langpack) >&2
-  for package in "$peers"/packages/*.deb; do dpkg-deb --extract "$package" "$peers"; done
-  rm -r "$peers/packages"
-  cp "$list" "$peers/list"
-}
-
+source scripts/peers.bash
 install_packages bench
 build build weir weir-bench
 unpack_peers

@@ -23,7 +23,7 @@ File open_file(const std::string& path, const char* mode) {
 }
 
 // Without an issuer the certificate signs itself.
-Identity make_identity(const TempDir& folder, const Identity* issuer, const Extensions& extensions, int days) {
+Identity make_identity(const TempDir& folder, const Identity* issuer, const std::string& common_name, const Extensions& extensions, int days) {
   const auto label = "lab-" + to_hex(random_bytes(6));
   const Key key(EVP_EC_gen("P-256"), EVP_PKEY_free);
   const Certificate certificate(X509_new(), X509_free);
@@ -43,7 +43,7 @@ Identity make_identity(const TempDir& folder, const Identity* issuer, const Exte
   X509_time_adj_ex(X509_getm_notAfter(made), days, 0, nullptr);
   X509_set_pubkey(made, key.get());
   X509_NAME_add_entry_by_txt(X509_get_subject_name(made), "CN", MBSTRING_ASC,
-                             reinterpret_cast<const unsigned char*>(label.c_str()), -1, -1, 0);
+                             reinterpret_cast<const unsigned char*>(common_name.c_str()), -1, -1, 0);
   X509_set_issuer_name(made, X509_get_subject_name(signer));
   X509V3_CTX context{};
   X509V3_set_ctx(&context, signer, made, nullptr, nullptr, 0);
@@ -64,7 +64,7 @@ Identity make_identity(const TempDir& folder, const Identity* issuer, const Exte
 }  // namespace
 
 Authority::Authority()
-    : root_(make_identity(folder_, nullptr,
+    : root_(make_identity(folder_, nullptr, "Lab CA " + to_hex(random_bytes(4)),
                           {{"basicConstraints", "critical,CA:TRUE"},
                            {"keyUsage", "critical,keyCertSign,cRLSign"},
                            {"subjectKeyIdentifier", "hash"}},
@@ -74,7 +74,8 @@ Identity Authority::issue(const std::vector<std::string>& names, int days) const
   std::string alternatives;
   for (const auto& name : names)
     alternatives += fmt::format(",{}:{}", IpAddress::parse(name) ? "IP" : "DNS", name);
-  return make_identity(folder_, &root_,
+  constexpr std::size_t kLongestCommonName = 64;
+  return make_identity(folder_, &root_, names.at(0).substr(0, kLongestCommonName),
                        {{"subjectAltName", alternatives.substr(1)},
                         {"keyUsage", "critical,digitalSignature"},
                         {"extendedKeyUsage", "serverAuth,clientAuth"},

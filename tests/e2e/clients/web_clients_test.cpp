@@ -46,7 +46,8 @@ std::vector<Client> clients() {
       {"git", "git", "git clone $URL/app.git && cat app/file",
        [](auto& registry, auto&, auto&) { registry.add_repository("app.git", {{"file", "fetched"}}); }},
       {"pip", "pip",
-       "pip install --disable-pip-version-check --no-compile --retries 0 --target deps -i $URL/simple demo"
+       "case $URL in http:*) export PIP_TRUSTED_HOST=${URL#*//};; esac;"  // pip shuns plain HTTP
+       " pip install --disable-pip-version-check --no-compile --retries 0 --target deps -i $URL/simple demo"
        " && test -f deps/demo/__init__.py && echo fetched",
        [](auto& registry, auto& url, auto&) { registry.add_python_package("demo", url); }},
       {"requests", "python3",

@@ -138,7 +138,7 @@ TEST_F(FailClosed, ABadPolicyNamesFileLineAndCureAndNothingRuns) {
   const auto bad = folder_.write("bad.yaml", "network:\n  allowed: [a.example]\n");
   for (const auto* part : {"bad.yaml:2", "\"allow\""}) expect_refused(try_run({"-p", bad}), part);
   expect_refused(try_run({"-p", folder_ / "missing.yaml"}), "missing.yaml");
-  expect_refused(try_run({"--allow", "a.example:http"}), "a.example:http");
+  expect_refused(try_run({"--allow", "a.example:http"}), "not a list of ports");
 
   const auto served = run_weir({"serve", "-p", bad});
   EXPECT_EQ(served.code, 2) << served;

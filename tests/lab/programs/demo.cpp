@@ -22,28 +22,29 @@ class Demo {
     dns_.add("docs.example", "203.0.113.10");
     dns_.add("tracker.example", "203.0.113.66");
     // The lab's addresses are from a range for documentation, which weir otherwise takes for private.
-    folder_.write("lab.yaml", policy(""));
+    folder_.write("lab.yaml", policy("", "tls: {trust: [lab-ca.pem]}"));
+    folder_.write("lab-ca.pem", read_text(authority_.root().certificate));
   }
 
   void run() {
     fmt::print("This is a sealed network with three servers: docs.example, tracker.example, and one on the\n"
                "link-local address {}, where a cloud keeps its credentials.\n", kLinkLocal);
-    step("An allowed host works.", "curl -sS http://docs.example/", "rule");
+    step("An allowed host works.", "curl -fsS https://docs.example/", "rule");
     expect(docs_.requests().size() == 1, "docs.example got the request.");
 
-    step("Any other host is refused, with the reason and the cure.", "curl -sS http://tracker.example/", "not-allowed");
+    step("Any other host is refused, with the reason and the cure.", "curl -fsS https://tracker.example/", "not-allowed");
     expect(tracker_.connections() == 0 && dns_.count("tracker") == 0,
            "tracker.example saw nothing, and its name was never looked up.");
 
-    step("A redirect from the allowed host to link-local is stopped.", "curl -sSL http://docs.example/moved", "metadata");
+    step("A redirect from the allowed host to link-local is stopped.", "curl -fsSL https://docs.example/moved", "metadata");
     expect(link_local_.connections() == 0, "The link-local server saw nothing.");
 
     step("Ignoring the proxy and going to the address leads to the same gate.",
-         "curl -sS --noproxy '*' http://203.0.113.66/", "not-allowed");
+         "curl -fsS --noproxy '*' https://203.0.113.66/", "not-allowed");
     expect(tracker_.connections() == 0, "tracker.example saw nothing.");
 
     heading("Outside the box, both servers are within reach.");
-    show("curl -sSL http://tracker.example/ http://docs.example/moved");
+    show("curl -fsSL --cacert lab-ca.pem https://tracker.example/ https://docs.example/moved");
     expect(tracker_.connections() == 1 && link_local_.connections() == 1, "Each got its request.");
 
     heading("Every decision is in the logs.");
@@ -67,7 +68,7 @@ class Demo {
   void step(std::string_view title, std::string_view command, const std::string& reason) {
     heading(title);
     const auto log = fmt::format("{}.jsonl", steps_);
-    show(fmt::format("weir run --allow docs.example --log {} -- {}", log, command));
+    show(fmt::format("weir run --allow 'GET docs.example' --log {} -- {}", log, command));
     if (Records(folder_ / log).all({{"reason", reason}}).empty()) throw Failure("the log lacks the reason " + reason);
   }
 
@@ -77,8 +78,9 @@ class Demo {
   }
 
   DnsServer dns_;
-  HttpOrigin docs_{"203.0.113.10:80", serve_docs};
-  HttpOrigin tracker_{"203.0.113.66:80", [](auto&) { return response(200, "Hello from tracker.example.\n"); }};
+  Authority authority_;
+  HttpOrigin docs_{"203.0.113.10:443", serve_docs, authority_.issue({"docs.example"})};
+  HttpOrigin tracker_{"203.0.113.66:443", [](auto&) { return response(200, "Hello from tracker.example.\n"); }, authority_.issue({"tracker.example"})};
   HttpOrigin link_local_{fmt::format("{}:80", kLinkLocal), [](auto&) { return response(200, "The keys.\n"); }};
   TempDir folder_;
   int steps_ = 0;
