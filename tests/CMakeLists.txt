@@ -55,3 +55,5 @@ foreach(area ${areas})
   endif()
 endforeach()
 target_link_libraries(e2e_inspection PRIVATE PkgConfig::nghttp2)
+
+include(fuzz/targets.cmake OPTIONAL)

@@ -11,6 +11,8 @@ int main(int argc, char** argv) {
   const char* ci = std::getenv("CI");
   const bool may_skip = ci == nullptr || std::string_view(ci) != "true";
   const bool unprivileged = argc == 2 && std::string_view(argv[1]) == "--unprivileged";
+  // Suites that need real root have had their turn in root's own run.
+  if (unprivileged && GTEST_FLAG_GET(filter) == "*") GTEST_FLAG_SET(filter, "-*AsRoot.*");
   try {
     weir::lab::enter(unprivileged ? weir::lab::User::unprivileged : weir::lab::User::caller);
   } catch (const std::exception& failure) {
