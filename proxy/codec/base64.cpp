@@ -14,8 +14,10 @@ std::string base64_encode(std::string_view bytes) {
 
 std::optional<std::string> base64_decode(std::string_view text) {
   std::string digits(text);
-  std::erase_if(digits, [](char c) { return c == '\r' || c == '\n'; });
+  std::erase_if(digits, [](char c) { return c == '\r' || c == '\n' || c == ' ' || c == '\t'; });
   while (digits.ends_with('=')) digits.pop_back();
+  // OpenSSL would read a "=" in the middle as "A", and pass over a "-" at the end.
+  if (digits.size() % 4 == 1 || digits.find_first_of("=-") != std::string::npos) return std::nullopt;
   const auto size = digits.size() * 3 / 4;
   digits.append((4 - digits.size() % 4) % 4, '=');
   std::string bytes(digits.size(), '\0');

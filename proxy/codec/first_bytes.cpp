@@ -56,7 +56,8 @@ FirstBytes read_tls(std::string_view bytes) {
     ByteReader message(handshake);
     if (message.u8() != kClientHello) return {Kind::malformed_tls};
     const auto body = message.bytes(message.u24());
-    if (message.ok()) return read_client_hello(body);
+    // The same section: a ClientHello ends its record, so nothing unjudged can follow it there.
+    if (message.ok()) return message.empty() ? read_client_hello(body) : FirstBytes{Kind::malformed_tls};
   }
   return {bytes.size() < limits::kClientHelloBytes ? Kind::undecided : Kind::malformed_tls};
 }

@@ -38,6 +38,21 @@ std::string without_dot_segments(std::string_view target) {
   return result += target.substr(path.size());
 }
 
+// Clients escape these before they ask, and their request must be known for the one pointed to.
+std::string with_escapes(std::string_view target) {
+  static constexpr std::string_view kDigits = "0123456789ABCDEF";
+  std::string escaped;
+  for (const char c : target) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (byte > ' ' && byte < 0x7f) {
+      escaped += c;
+    } else {
+      escaped += {'%', kDigits[byte >> 4], kDigits[byte & 0x0f]};
+    }
+  }
+  return escaped;
+}
+
 }  // namespace
 
 std::optional<Authority> Authority::parse(std::string_view text) {
@@ -94,7 +109,7 @@ std::optional<std::string> resolve_location(const AbsoluteUrl& base, std::string
     target += rest;
   }
   if (!target.starts_with('/')) target.insert(0, 1, '/');
-  return ascii_lower(scheme) + "://" + std::string(authority) + without_dot_segments(target);
+  return ascii_lower(scheme) + "://" + std::string(authority) + with_escapes(without_dot_segments(target));
 }
 
 }  // namespace weir::proxy

@@ -21,9 +21,16 @@ using policy::Credential;
 
 constexpr std::string_view kBasic = "Basic ";
 constexpr std::size_t kShortestPlaceholder = 24;
+// Room for "Bearer" or "x-oauth-basic" beside a placeholder, but not for a second token.
+constexpr std::size_t kLongestFiller = 15;
 
 bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
+}
+
+bool has(const policy::Client& client, const Credential& credential) {
+  return std::any_of(client.credentials.begin(), client.credentials.end(),
+                     [&](const auto& own) { return own.get() == &credential; });
 }
 
 // "user:password", if the value is Basic credentials (RFC 7617).
@@ -34,6 +41,19 @@ std::optional<std::string> basic_pair(std::string_view value) {
 
 bool holds(const Field& field, std::string_view placeholder) {
   return contains(field.value, placeholder) || contains(basic_pair(field.value).value_or(""), placeholder);
+}
+
+// Whether the placeholder is all the proof that a field offers. An origin that finds a token in both
+// halves of a Basic pair heeds the password.
+bool offers_only(const Field& field, std::string_view placeholder) {
+  if (const auto pair = basic_pair(field.value)) {
+    const auto user = std::string_view(*pair).substr(0, pair->find(':'));
+    const auto password = std::string_view(*pair).substr(std::min(user.size() + 1, pair->size()));
+    return password == placeholder || (user == placeholder && password.size() <= kLongestFiller);
+  }
+  if (!field.value.ends_with(placeholder)) return false;
+  const auto scheme = trim(field.value.substr(0, field.value.size() - placeholder.size()));
+  return scheme.size() <= kLongestFiller && scheme.find_first_of(" \t,;") == std::string_view::npos;
 }
 
 bool is_swapped_in(const Credential& credential, const Field& field) {
@@ -58,6 +78,7 @@ std::string random_placeholder(std::size_t secret_size) {
 struct Broker::State {
   struct Held {
     const Credential* credential = nullptr;
+    std::string owner;  // two clients may each have a credential of one name
     std::string placeholder;
     Instant since = Clock::now();
     std::deque<std::string> secrets;  // the current one, then former ones, which may still be valid
@@ -102,22 +123,24 @@ struct Broker::State {
 
   // Whether a field offers a credential that is not one of the gate's.
   bool is_foreign(const Field& field) const {
-    const auto pair = basic_pair(field.value);
     return std::none_of(held.begin(), held.end(), [&](const Held& one) {
-      const std::string_view value = pair ? *pair : field.value;
-      if (pair) return value.ends_with(":" + one.placeholder) || value.starts_with(one.placeholder + ":");
-      // The placeholder alone, or behind one word such as "Bearer".
-      if (!value.ends_with(one.placeholder)) return false;
-      const auto scheme = trim(value.substr(0, value.size() - one.placeholder.size()));
-      return scheme.find_first_of(" ,;") == std::string_view::npos ||
-             (one.credential->header && trim(one.credential->header->before) == scheme);
+      return offers_only(field, one.placeholder) ||
+             (one.credential->header && field.value == one.credential->header->before + one.placeholder +
+                                                           one.credential->header->after);
     });
   }
 
-  Held inheritance_of(const Credential& credential) {
+  // Whether it is another client's, with a placeholder that shows in one of this client's own.
+  bool is_shadowed(const Held& other, const policy::Client& client) const {
+    return !has(client, *other.credential) && std::any_of(held.begin(), held.end(), [&](const Held& own) {
+      return has(client, *own.credential) && contains(own.placeholder, other.placeholder);
+    });
+  }
+
+  Held inheritance_of(const Credential& credential, const std::string& owner) {
     const std::lock_guard lock(mutex);
     for (const auto& one : held) {
-      if (one.credential->name == credential.name) return one;
+      if (one.credential->name == credential.name && one.owner == owner) return one;
     }
     return {};
   }
@@ -139,7 +162,12 @@ Broker::Broker(const policy::Policy& policy, bool can_hand_out, RunCommand run, 
     if (!can_hand_out && !credential->placeholder && !credential->header) {
       fail(R"(no client could learn a random placeholder; set "placeholder" or "header")");
     }
-    auto one = predecessor != nullptr ? predecessor->state_->inheritance_of(*credential) : State::Held();
+    const auto& owner = std::find_if(policy.clients.begin(), policy.clients.end(), [&](const auto& client) {
+                          return has(client, *credential);
+                        })->name;
+    auto one =
+        predecessor != nullptr ? predecessor->state_->inheritance_of(*credential, owner) : State::Held();
+    one.owner = owner;
     one.credential = credential.get();
     one.renew(fetch_secret(*credential, state_->run).value());
     if (one.placeholder.empty()) one.placeholder = random_placeholder(one.secrets.front().size());
@@ -173,9 +201,7 @@ Broker::Claim Broker::judge(const policy::Client& client, const policy::Destinat
     const auto any_field = [&](auto test) { return std::any_of(fields.begin(), fields.end(), test); };
     const auto misuse = [&](std::string_view why) { return Claim{why, credential.name}; };
 
-    const bool is_clients = std::any_of(client.credentials.begin(), client.credentials.end(),
-                                        [&](const auto& own) { return own.get() == &credential; });
-    const bool covered = is_clients && to.request && credential.covers(to);
+    const bool covered = has(client, credential) && to.request && credential.covers(to);
     const std::string_view obstacle = !covered ? "it holds the placeholder of a credential that is not for it"
                                       : !verified_tls     ? "a credential goes over verified TLS only"
                                       : one.has_expired() ? "the credential has expired"
@@ -183,6 +209,7 @@ Broker::Claim Broker::judge(const policy::Client& client, const policy::Destinat
     claim.host_knows_secrets |=
         std::any_of(credential.scope.begin(), credential.scope.end(),
                     [&](const policy::Rule& rule) { return rule.host().matches(to.host); });
+    if (state_->is_shadowed(one, client)) continue;
     if (!obstacle.empty() && any_field([&](const Field& field) { return holds(field, one.placeholder); })) {
       return misuse(obstacle);
     }
@@ -220,7 +247,12 @@ std::shared_ptr<const Masks> Broker::redeem(const Claim& claim, Fields& fields) 
         field.value = fields.keep(swapped(std::string(field.value), one.placeholder, secret));
       } else {
         const auto pair = *basic_pair(field.value);
-        encoded.push_back({base64_encode(swapped(pair, one.placeholder, secret)), base64_encode(pair)});
+        // The pair may hold another credential's secret by now, which its mask must not hand out.
+        const auto earlier = std::find_if(encoded.begin(), encoded.end(), [&](const Mask& mask) {
+          return mask.secret == base64_encode(pair);
+        });
+        encoded.push_back({base64_encode(swapped(pair, one.placeholder, secret)),
+                           earlier != encoded.end() ? earlier->replacement : base64_encode(pair)});
         field.value = fields.keep(std::string(kBasic) + encoded.back().secret);
       }
     }

@@ -7,6 +7,8 @@
 namespace weir::proxy {
 namespace {
 
+constexpr unsigned kGrpcWebTrailers = 0x80;
+
 constexpr unsigned kFinal = 0x80;
 constexpr unsigned kExtensionBits = 0x70;
 constexpr unsigned kOpcode = 0x0f;
@@ -17,7 +19,7 @@ constexpr unsigned kLengthIn64Bits = 127;
 
 }  // namespace
 
-Result<std::string_view> FrameScrubber::scrub(std::string_view data, bool) {
+Result<std::string_view> FrameScrubber::scrub(std::string_view data, bool last) {
   output_.clear();
   while (!data.empty()) {
     if (remaining_ == 0) {
@@ -33,13 +35,17 @@ Result<std::string_view> FrameScrubber::scrub(std::string_view data, bool) {
     remaining_ -= piece.size();
     payload(piece, remaining_ == 0);
   }
+  if (last && (remaining_ > 0 || !header_.empty())) return Error{"the body ends in the middle of a frame"};
   return std::string_view(output_);
 }
 
 Result<std::uint64_t> GrpcScrubber::begin_frame(std::string_view header) {
   ByteReader reader(header);
-  if ((reader.u8() & 1) != 0) return Error{"a compressed gRPC message cannot be searched for secrets"};
-  output_ += header;
+  if ((reader.u8() & ~kGrpcWebTrailers) != 0) {
+    return Error{"a compressed or malformed gRPC message cannot be searched for secrets"};
+  }
+  // An echo may be no gRPC at all, whatever its type says, and a secret may begin in the length.
+  output_ += scrubber_.scrub(header, false);
   return reader.u32();
 }
 

@@ -4,11 +4,16 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <array>
 
 #include "proxy/limits.hpp"
 
 namespace weir::proxy {
 namespace {
+
+// What is true only of the body as the origin coded it.
+constexpr std::array<std::string_view, 5> kOfCodedBytes = {"content-digest", "content-encoding",
+                                                           "content-md5", "digest", "repr-digest"};
 
 bool is_gzip(std::string_view coding) {
   return equals_ignoring_case(coding, "gzip") || equals_ignoring_case(coding, "x-gzip");
@@ -61,11 +66,13 @@ class ResponseScrub::Inflater {
 };
 
 void ask_for_searchable_response(Request& request) {
+  // A range of a compressed body cannot be unpacked.
+  const bool wants_all = !request.fields.find("range");
   for (auto& field : request.fields) {
     if (field.is("grpc-accept-encoding")) field.value = "identity";
     if (!field.is("accept-encoding")) continue;
     const auto offers = list_items(field.value);
-    field.value = std::any_of(offers.begin(), offers.end(), is_gzip) ? "gzip" : "identity";
+    field.value = wants_all && std::any_of(offers.begin(), offers.end(), is_gzip) ? "gzip" : "identity";
   }
   if (!request.upgrade.empty()) request.fields.remove("sec-websocket-extensions");
 }
@@ -118,7 +125,12 @@ Result<> ResponseScrub::clean_head(Response& response) {
       inflater_ = std::make_unique<Inflater>(!is_gzip(coding));
     }
   }
-  if (inflater_) response.fields.remove("content-encoding");
+  if (inflater_) {
+    response.fields.remove_if([](const Field& field) {
+      return std::any_of(kOfCodedBytes.begin(), kOfCodedBytes.end(),
+                         [&](auto name) { return field.is(name); });
+    });
+  }
   const auto changes_length = [](const Mask& mask) { return mask.secret.size() != mask.replacement.size(); };
   if (inflater_ || std::any_of(masks_->begin(), masks_->end(), changes_length)) response.length.reset();
   return {};

@@ -10,6 +10,7 @@
 #include "base/file.hpp"
 #include "base/random.hpp"
 #include "base/text.hpp"
+#include "base/text_file.hpp"
 #include "proxy/limits.hpp"
 
 namespace weir::proxy {
@@ -50,8 +51,11 @@ Owned<X509> new_certificate(EVP_PKEY& key, const std::string& common_name, std::
 
 void sign(X509& certificate, X509& issuer, EVP_PKEY& key) {
   X509_set_issuer_name(&certificate, X509_get_subject_name(&issuer));
-  add_extension(certificate, issuer, NID_authority_key_identifier, "keyid,issuer");
-  const EVP_MD* digest = EVP_PKEY_is_a(&key, "ED25519") == 1 ? nullptr : EVP_sha256();
+  // Unless told "always", OpenSSL leaves the extension empty in a self-signed certificate.
+  add_extension(certificate, issuer, NID_authority_key_identifier,
+                &certificate == &issuer ? "keyid:always" : "keyid,issuer");
+  const bool has_own_digest = EVP_PKEY_is_a(&key, "ED25519") == 1 || EVP_PKEY_is_a(&key, "ED448") == 1;
+  const EVP_MD* digest = has_own_digest ? nullptr : EVP_sha256();
   require_openssl(X509_sign(&certificate, &key, digest) > 0, "cannot sign a certificate");
 }
 
@@ -59,6 +63,14 @@ std::string content_of(BIO& memory) {
   char* bytes = nullptr;
   const auto size = BIO_get_mem_data(&memory, &bytes);
   return {bytes, static_cast<std::size_t>(size)};
+}
+
+// Binary data is left as it is, for the caller's error to say how to convert it.
+Result<std::string> read_pem(const std::string& path) {
+  auto bytes = read_file(path, limits::kPemFileBytes);
+  if (!bytes) return bytes;
+  auto text = decode_text(*bytes, path);
+  return text ? text : bytes;
 }
 
 int no_passphrase(char*, int, int, void*) {
@@ -95,7 +107,7 @@ Result<CertificateAuthority> CertificateAuthority::load(const std::string& certi
                                                         const std::string& key_path) {
   auto chain = read_certificates(certificate_path);
   if (!chain) return chain.error();
-  const auto key_text = read_file(key_path, limits::kPemFileBytes);
+  const auto key_text = read_pem(key_path);
   if (!key_text) return key_text.error();
 
   CertificateAuthority loaded;
@@ -109,8 +121,10 @@ Result<CertificateAuthority> CertificateAuthority::load(const std::string& certi
   if (!loaded.key_) return problem(key_path, "is not a PEM private key without a passphrase");
   if (X509_check_private_key(own, loaded.key_.get()) != 1)
     return problem(key_path, "is not the key of " + certificate_path);
-  if (X509_check_ca(own) == 0) return problem(certificate_path, "is not the certificate of a CA");
+  if (X509_check_ca(own) != 1) return problem(certificate_path, "is not the certificate of a CA");
   if (X509_cmp_current_time(X509_get0_notAfter(own)) < 0) return problem(certificate_path, "has expired");
+  if (X509_cmp_current_time(X509_get0_notBefore(own)) > 0)
+    return problem(certificate_path, "is not valid yet");
   return loaded;
 }
 
@@ -143,7 +157,7 @@ std::string CertificateAuthority::key_pem() const {
 }
 
 Result<std::vector<Owned<X509>>> read_certificates(const std::string& path) {
-  const auto text = read_file(path, limits::kPemFileBytes);
+  const auto text = read_pem(path);
   if (!text) return text.error();
   std::vector<Owned<X509>> certificates;
   const auto source = bio_reading(*text);
