@@ -22,7 +22,7 @@ endfunction()
 
 weir_folder(weir_base base fmt::fmt spdlog::spdlog Boost::headers Threads::Threads)
 weir_folder(weir_policy policy weir_base yaml-cpp PkgConfig::idn2 PkgConfig::psl OpenSSL::Crypto)
-weir_folder(weir_audit audit weir_policy ZLIB::ZLIB simdjson::simdjson)
+weir_folder(weir_audit audit weir_policy ZLIB::ZLIB)
 weir_folder(weir_dns dns weir_audit PkgConfig::cares)
 weir_folder(weir_proxy proxy weir_dns OpenSSL::SSL PkgConfig::nghttp2)
 weir_folder(weir_netns netns-setup weir_base)

@@ -16,51 +16,83 @@ std::vector<IpAddress> interface_addresses() {
   std::vector<IpAddress> addresses;
   for (const auto* entry = list; entry != nullptr; entry = entry->ifa_next) {
     if (entry->ifa_addr == nullptr) continue;
-    if (const auto endpoint = Endpoint::from_socket_address(entry->ifa_addr))
-      addresses.push_back(endpoint->address);
+    if (const auto endpoint = Endpoint::from_socket_address(entry->ifa_addr)) addresses.push_back(endpoint->address);
   }
   return addresses;
-}
-
-std::vector<Endpoint> tcp_endpoints(const Listeners& listeners) {
-  std::vector<Endpoint> endpoints;
-  for (const auto* group : {&listeners.proxy, &listeners.capture, &listeners.dns_tcp}) {
-    for (const auto& socket : *group) endpoints.push_back(io::local_endpoint(socket.get()).value());
-  }
-  return endpoints;
 }
 
 }  // namespace
 
 struct Gate::State {
+  State(audit::Log& log, Options options) : shared(log, std::move(options)) {}
+
+  void publish() {
+    for (const auto& thread : threads) thread->adopt(edition, containment);
+  }
+
   Shared shared;
+  std::shared_ptr<Edition> edition;
+  std::shared_ptr<const Containment> containment = std::make_shared<const Containment>();
+  std::vector<Endpoint> own_listeners;
   std::vector<std::unique_ptr<WorkerThread>> threads;
 };
 
 Gate::Gate(std::shared_ptr<const policy::Policy> policy, audit::Log& log, Options options)
-    : state_(new State{Shared(std::move(policy), log, std::move(options)), {}}) {}
+    : state_(std::make_unique<State>(log, std::move(options))) {
+  state_->edition = std::make_shared<Edition>(std::move(policy), state_->shared.options, nullptr);
+}
 
 Gate::~Gate() = default;
 
 Provisions Gate::provisions() const {
-  const auto& shared = state_->shared;
-  Provisions provisions{shared.broker.placeholders(), {}};
-  auto roots = shared.tls_client.extra_roots_pem();
-  if (shared.tls_server) roots += shared.tls_server->authority().certificate_pem();
+  const auto& edition = *state_->edition;
+  Provisions provisions{edition.broker.placeholders(), {}};
+  auto roots = edition.tls_client.extra_roots_pem();
+  if (edition.tls_server) roots += edition.tls_server->authority().certificate_pem();
   if (!roots.empty()) provide_trust(provisions, roots);
   return provisions;
 }
 
 void Gate::start(Listeners listeners) {  // NOLINT(*-value-param): it takes them over
-  auto& shared = state_->shared;
-  policy::OwnAddresses own{interface_addresses(), {}};
-  if (!shared.options.for_box) own.listeners = tcp_endpoints(listeners);
-  if (shared.options.for_box || !shared.policy->names_clients) {
-    shared.account = std::make_shared<Account>(shared.policy->default_client(), std::move(own));
+  auto& state = *state_;
+  state.own_listeners = state.shared.options.other_listeners;
+  if (!state.shared.options.for_box) {
+    for (const auto* group : {&listeners.proxy, &listeners.proxy_tls, &listeners.capture, &listeners.dns_tcp}) {
+      for (const auto& socket : *group) state.own_listeners.push_back(io::local_endpoint(socket.get()).value());
+    }
   }
-  for (unsigned count = 0; count < shared.options.threads; ++count) {
-    state_->threads.push_back(std::make_unique<WorkerThread>(shared, listeners));
+  state.edition->open_accounts({interface_addresses(), state.own_listeners}, nullptr);
+  for (unsigned count = 0; count < state.shared.options.threads; ++count) {
+    state.threads.push_back(std::make_unique<WorkerThread>(state.shared, state.edition, state.containment, listeners));
   }
+}
+
+void Gate::reload(std::shared_ptr<const policy::Policy> policy, const std::function<void()>& before_switch) {
+  auto& state = *state_;
+  auto next = std::make_shared<Edition>(std::move(policy), state.shared.options, state.edition.get());
+  next->open_accounts({interface_addresses(), state.own_listeners}, state.edition.get());
+  before_switch();
+  state.edition = std::move(next);
+  state.publish();
+}
+
+void Gate::contain(Containment containment) {
+  state_->containment = std::make_shared<const Containment>(std::move(containment));
+  state_->publish();
+}
+
+std::shared_ptr<const std::atomic<std::size_t>> Gate::connection_count() const {
+  return state_->shared.open_connections;
+}
+
+std::vector<OpenPassage> Gate::open_passages() const {
+  std::vector<OpenPassage> all;
+  for (const auto& thread : state_->threads) thread->list_passages(all);
+  return all;
+}
+
+void Gate::drain() {
+  for (const auto& thread : state_->threads) thread->drain();
 }
 
 void Gate::stop() {

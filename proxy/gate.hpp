@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,7 @@ struct Listeners {
   // Each leads to the address and port that it is bound to, in the gate's own namespace. The policy
   // must have an address rule for that.
   std::vector<Fd> host_ports;
+  std::vector<Fd> proxy_tls;  // the proxy port behind TLS
 };
 
 struct Process {
@@ -46,7 +48,32 @@ struct Provisions {
   std::vector<File> files;
 };
 
-// The proxy and the resolver, on threads of their own.
+// The files of the TLS listener. They are read again at each reload.
+struct ListenerTls {
+  std::string certificate;
+  std::string key;
+  std::optional<std::string> client_ca;  // signs the certificates by which clients are known
+};
+
+// What an operator has shut out, beside what the policy does.
+struct Containment {
+  std::set<std::string, std::less<>> quarantined;  // clients
+  std::set<std::string, std::less<>> revoked;      // token ids
+};
+
+// A tunnel or a request that is under way.
+struct OpenPassage {
+  std::uint64_t id = 0;
+  std::string client;
+  Endpoint source;
+  audit::Via via = audit::Via::http;
+  std::string target;
+  std::uint64_t bytes_up = 0;
+  std::uint64_t bytes_down = 0;
+  Duration age{};
+};
+
+// The proxy and the resolver, on threads of their own. Call it from one thread at a time.
 class Gate {
  public:
   struct Options {
@@ -56,6 +83,13 @@ class Gate {
     unsigned threads = 1;
     FindProcess find_process;
     RunCommand run_command = weir::run_command;
+    // All that is captured comes from one namespace, and so from one client.
+    bool captures_one_namespace = false;
+    std::optional<ListenerTls> listener_tls;
+    // Connections from these must begin with a PROXY protocol header.
+    std::vector<policy::AddressRange> balancers;
+    // Other ports of this process, which no client may reach through the gate.
+    std::vector<Endpoint> other_listeners;
   };
 
   // Reads the secrets and the CA's key, so construct it only after a box's first process has been
@@ -66,6 +100,18 @@ class Gate {
   Provisions provisions() const;
 
   void start(Listeners listeners);
+
+  // Both judge every open connection again, and return once those now denied are cut. A reload that
+  // throws Failure, as `before_switch` may, changes nothing.
+  void reload(std::shared_ptr<const policy::Policy> policy, const std::function<void()>& before_switch);
+  void contain(Containment containment);
+
+  // It may be read from any thread, and after the gate has gone.
+  std::shared_ptr<const std::atomic<std::size_t>> connection_count() const;
+  std::vector<OpenPassage> open_passages() const;
+
+  // Takes no new connections, and closes each open one as it falls idle.
+  void drain();
   // Closes every connection and writes its last record.
   void stop();
 

@@ -15,6 +15,7 @@ constexpr std::size_t kKiB = 1024;
 constexpr std::size_t kHeadBytes = 64 * kKiB;  // a head, a trailer section, an HTTP/2 header list
 constexpr std::size_t kChunkLineBytes = 4 * kKiB;
 constexpr std::size_t kClientHelloBytes = 64 * kKiB;
+constexpr std::size_t kProxyHeaderBytes = 4 * kKiB;
 constexpr int kInterimResponses = 16;
 
 // For each thread
@@ -30,7 +31,11 @@ constexpr Duration kNextAddressDelay{250};  // RFC 8305 section 5
 constexpr Duration kLinger = std::chrono::seconds(2);
 constexpr Duration kProgressInterval = std::chrono::seconds(30);
 
+constexpr Duration kTokenCheckInterval = std::chrono::seconds(5);
+
+// Dialling
 constexpr std::size_t kRacedAddresses = 16;
+constexpr std::size_t kAddressesThroughParent = 4;
 
 // Idle connections to origins, for each thread
 constexpr std::size_t kPooledConnections = 512;
@@ -54,6 +59,10 @@ constexpr std::size_t kPemFileBytes = 8192 * kKiB;
 // Redirects
 constexpr std::size_t kRememberedRedirects = 4096;
 constexpr Duration kRedirectLifetime = std::chrono::seconds(60);
+
+// The metrics port
+constexpr std::size_t kMetricsConnections = 64;
+constexpr Duration kMetricsTime = std::chrono::seconds(5);
 
 // Credentials
 constexpr std::size_t kShortestSecret = 4;

@@ -3,10 +3,11 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 
-#include <csignal>
+#include <future>
 
 #include "base/io/deadline.hpp"
 #include "base/io/listener.hpp"
+#include "base/thread.hpp"
 #include "proxy/door/passage.hpp"
 #include "proxy/front/front_ends.hpp"
 #include "proxy/limits.hpp"
@@ -17,6 +18,12 @@ namespace {
 // SO_ORIGINAL_DST and IP6T_SO_ORIGINAL_DST, whose kernel headers clash with the C library's.
 constexpr int kOriginalDestination = 80;
 constexpr int kAcceptsInOneTurn = 16;
+constexpr Duration kDrainInterval{25};
+
+template <class Member, class Visit>
+void for_each_in(io::Link& list, Visit visit) {
+  for (auto* link = list.next(); link != &list; link = link->next()) visit(static_cast<Member&>(*link));
+}
 
 Fd copy_of(const Fd& fd) {
   Fd copy(::fcntl(fd.get(), F_DUPFD_CLOEXEC, 0));
@@ -37,26 +44,19 @@ Endpoint destination_of(int socket, const Endpoint& source, bool redirected) {
 
 }  // namespace
 
-WorkerThread::WorkerThread(Shared& shared, const Listeners& listeners)
-    : worker_(shared),
+WorkerThread::WorkerThread(Shared& shared, std::shared_ptr<Edition> edition, std::shared_ptr<const Containment> containment, const Listeners& listeners)
+    : worker_(shared, std::move(edition), std::move(containment)),
       dns_(worker_.loop, worker_.resolver, worker_.journal, shared.dns_memory,
            [this](const auto& source, const auto& local, auto transport) {
-             return identify(source, local, transport);
-           }) {
+             return asker_at(source, local, transport); }), drain_timer_(worker_.loop, [this] { close_idle_connections(); }) {
   for (const auto& socket : listeners.dns_udp) dns_.serve_udp(copy_of(socket));
   for (const auto& socket : listeners.dns_tcp) dns_.serve_tcp(copy_of(socket));
-  for (const auto& socket : listeners.proxy) tasks_.add(accept_from(copy_of(socket), Way::proxy));
-  for (const auto& socket : listeners.capture) tasks_.add(accept_from(copy_of(socket), Way::capture));
-  for (const auto& socket : listeners.host_ports) tasks_.add(accept_from(copy_of(socket), Way::host_port));
+  for (const auto& socket : listeners.proxy) acceptors_.add(accept_from(copy_of(socket), Port::proxy));
+  for (const auto& socket : listeners.proxy_tls) acceptors_.add(accept_from(copy_of(socket), Port::proxy_tls));
+  for (const auto& socket : listeners.capture) acceptors_.add(accept_from(copy_of(socket), Port::capture));
+  for (const auto& socket : listeners.host_ports) acceptors_.add(accept_from(copy_of(socket), Port::host));
 
-  // Signals are the main thread's. Blocking SIGPIPE, which splice raises, also spares us ignoring it,
-  // which a child would inherit.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  ::pthread_sigmask(SIG_BLOCK, &all, &before);
-  thread_ = std::thread([this] { worker_.loop.run(); });
-  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  thread_ = start_thread([this] { worker_.loop.run(); });
 }
 
 WorkerThread::~WorkerThread() {
@@ -64,56 +64,98 @@ WorkerThread::~WorkerThread() {
   thread_.join();
 }
 
-std::optional<dns::Asker> WorkerThread::identify(const Endpoint& source, const Endpoint& local,
-                                                 dns::Transport transport) {
-  auto& shared = worker_.shared;
-  auto* account = shared.account.get();
-  if (account == nullptr) return std::nullopt;
-  auto process = shared.process_behind(source, local, transport == dns::Transport::udp);
-  return dns::Asker{.client = &account->client,
-                    .address_check = &account->address_check,
-                    .budget = &account->budget,
-                    .identity = shared.identity_of(source),
-                    .pid = process.pid,
-                    .program = std::move(process.program),
-                    .granted = [&shared, account](const auto& name) {
-                      return shared.redirects.grants_name(account->client, name);
-                    }};
+void WorkerThread::call(const std::function<void()>& work) {
+  const auto done = std::make_shared<std::promise<void>>();
+  worker_.loop.post([&work, done] {
+    work();
+    done->set_value();
+  });
+  done->get_future().wait();
 }
 
-io::Task<> WorkerThread::accept_from(Fd listener, Way way) {
+void WorkerThread::adopt(const std::shared_ptr<Edition>& edition, const std::shared_ptr<const Containment>& containment) {
+  call([&] {
+    worker_.edition = edition;
+    worker_.containment = containment;
+    for_each_in<Caller>(worker_.callers, [](Caller& caller) { caller.review(); });
+    worker_.journal.flush();
+  });
+}
+
+void WorkerThread::list_passages(std::vector<OpenPassage>& all) {
+  call([&] {
+    for_each_in<Caller>(worker_.callers, [&](Caller& caller) {
+      for_each_in<Passage>(caller.passages, [&](const Passage& passage) { all.push_back(passage.describe()); });
+    });
+  });
+}
+
+void WorkerThread::drain() {
+  call([this] {
+    worker_.draining = true;
+    acceptors_.clear();
+    close_idle_connections();
+  });
+}
+
+// One that is idle twice running has sent its last answer, and is not just about to be asked.
+void WorkerThread::close_idle_connections() {
+  for_each_in<Caller>(worker_.callers, [](Caller& caller) {
+    if (std::exchange(caller.was_idle, caller.is_idle()) && caller.was_idle) caller.hang_up();
+  });
+  drain_timer_.set(kDrainInterval);
+}
+
+std::optional<dns::Asker> WorkerThread::asker_at(const Endpoint& source, const Endpoint& local, dns::Transport transport) {
+  auto& shared = worker_.shared;
+  auto identity = identify(worker_, source.address);
+  auto* account = identity.account;
+  if (account == nullptr) return std::nullopt;
+  auto process = shared.process_behind(source, local, transport == dns::Transport::udp);
+  dns::Asker asker{.owner = std::move(identity.edition),
+                   .client = &account->client,
+                   .address_check = &account->address_check,
+                   .budget = &account->budget,
+                   .identity = shared.identity_of(source),
+                   .pid = process.pid,
+                   .program = std::move(process.program)};
+  asker.granted = [&shared, account](const auto& name) { return shared.redirects.grants_name(account->client, name); };
+  asker.refusal = identity.barred;
+  return asker;
+}
+
+io::Task<> WorkerThread::accept_from(Fd listener, Port port) {
   io::Socket listening(worker_.loop, std::move(listener));
   for (;;) {
     // Also keeps the first connection from starting before the thread has.
     co_await worker_.loop.end_of_turn();
     for (int count = 0; count < kAcceptsInOneTurn; ++count) {
       auto accepted = co_await io::accept(listening);
-      tasks_.add(serve(std::move(accepted.socket), accepted.source, way));
+      connections_.add(serve(std::move(accepted.socket), accepted.source, port));
     }
   }
 }
 
-io::Task<> WorkerThread::serve(io::Socket socket, Endpoint source, Way way) {
+io::Task<> WorkerThread::serve(io::Socket socket, Endpoint source, Port port) {
   auto& shared = worker_.shared;
   Channel client(std::move(socket), worker_.spares);
-  Caller caller{worker_, shared.account.get(), source};
+  Caller caller(worker_, source);
+  const bool is_proxy = port == Port::proxy || port == Port::proxy_tls;
   Endpoint destination;
-  if (way != Way::proxy || shared.options.find_process) {
-    destination = destination_of(client.socket().fd(), source, way == Way::capture);
+  if (!is_proxy || shared.options.find_process) {
+    destination = destination_of(client.socket().fd(), source, port == Port::capture);
     caller.process = shared.process_behind(source, destination, false);
   }
 
-  if (tasks_.size() > limits::kConnections) {
-    co_await refuse_unread(caller, audit::Event::connect, policy::Reason::overloaded,
-                           "too many connections are open");
+  if (connections_.size() > limits::kConnections) {
+    co_await refuse_unread(caller, audit::Event::connect, policy::Reason::overloaded, "too many connections are open");
     co_return client.abort();
   }
-  auto front_end = way == Way::proxy     ? serve_proxy_port(caller, client)
-                   : way == Way::capture ? serve_captured(caller, client, destination)
-                                         : serve_host_port(caller, client, destination);
-  co_await front_end;
-  front_end = {};
-  co_await close_gently(client);
+  auto front_end = is_proxy                ? serve_proxy_port(caller, client, source, port == Port::proxy_tls)
+                   : port == Port::capture ? serve_captured(caller, client, destination)
+                                           : serve_host_port(caller, client, destination);
+  const bool finished = co_await caller.lifetime().run(std::move(front_end));
+  if (finished) co_await caller.lifetime().run(close_gently(client));
 }
 
 }  // namespace weir::proxy

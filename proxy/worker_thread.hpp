@@ -4,7 +4,7 @@
 
 #include "base/io/task_set.hpp"
 #include "dns/server.hpp"
-#include "proxy/door/context.hpp"
+#include "proxy/door/caller.hpp"
 
 namespace weir::proxy {
 
@@ -12,20 +12,31 @@ namespace weir::proxy {
 class WorkerThread {
  public:
   // Listens on its own copies of the descriptors.
-  WorkerThread(Shared& shared, const Listeners& listeners);
+  WorkerThread(Shared& shared, std::shared_ptr<Edition> edition, std::shared_ptr<const Containment> containment, const Listeners& listeners);
   // Ends the thread, then every connection, each with its last record.
   ~WorkerThread();
 
- private:
-  enum class Way { proxy, capture, host_port };
+  // Each is called from another thread, and returns when it is done.
+  void adopt(const std::shared_ptr<Edition>& edition, const std::shared_ptr<const Containment>& containment);
+  void list_passages(std::vector<OpenPassage>& all);
+  void drain();
 
-  std::optional<dns::Asker> identify(const Endpoint& source, const Endpoint& local, dns::Transport transport);
-  io::Task<> accept_from(Fd listener, Way way);
-  io::Task<> serve(io::Socket socket, Endpoint source, Way way);
+ private:
+  enum class Port { proxy, proxy_tls, capture, host };
+
+  // Has the loop do it, and waits.
+  void call(const std::function<void()>& work);
+  void close_idle_connections();
+
+  std::optional<dns::Asker> asker_at(const Endpoint& source, const Endpoint& local, dns::Transport transport);
+  io::Task<> accept_from(Fd listener, Port port);
+  io::Task<> serve(io::Socket socket, Endpoint source, Port port);
 
   Worker worker_;
   dns::Server dns_;
-  io::TaskSet tasks_;
+  io::TaskSet acceptors_;
+  io::TaskSet connections_;
+  io::Timer drain_timer_;
   std::thread thread_;
 };
 

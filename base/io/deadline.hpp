@@ -19,8 +19,8 @@ class Deadline {
  public:
   explicit Deadline(Loop& loop) : timer_(loop, [this] { expire(); }) {}
 
-  void set(Duration from_now) { timer_.set(from_now); }
-  void clear() { timer_.cancel(); }
+  void set(Duration from_now) { passed_ = false; timer_.set(from_now); }
+  void clear() { passed_ = false; timer_.cancel(); }
 
   template <class T>
   class [[nodiscard]] Run {
@@ -31,6 +31,7 @@ class Deadline {
     bool await_ready() { return awaiter_.await_ready(); }
     void await_suspend(std::coroutine_handle<> caller) {
       deadline_.waiting_ = caller;
+      if (deadline_.passed_) deadline_.set(Duration::zero());
       awaiter_.await_suspend(caller);
     }
     auto await_resume() {
@@ -55,11 +56,13 @@ class Deadline {
 
  private:
   void expire() {
+    passed_ = true;
     if (waiting_) std::exchange(waiting_, {}).resume();
   }
 
   Timer timer_;
   std::coroutine_handle<> waiting_;
+  bool passed_ = false;
 };
 
 inline Task<> sleep_for(Loop& loop, Duration duration) {

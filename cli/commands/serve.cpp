@@ -1,114 +1,130 @@
-#include <sys/resource.h>
-
 #include <csignal>
 
+#include "audit/alert_command.hpp"
 #include "audit/runs.hpp"
 #include "base/diagnostics.hpp"
-#include "base/io/listener.hpp"
 #include "base/text.hpp"
-#include "cli/policy_options.hpp"
+#include "base/units.hpp"
+#include "cli/control/control_socket.hpp"
+#include "cli/control/file_watch.hpp"
+#include "cli/descriptor_limit.hpp"
+#include "cli/serve/listeners.hpp"
 #include "cli/start_record.hpp"
-#include "proxy/gate.hpp"
+#include "proxy/metrics.hpp"
 
 namespace weir::cli {
 namespace {
 
 constexpr std::uint64_t kMostThreads = 256;
+constexpr Duration kWatchInterval{500};
+constexpr Duration kDrainInterval{10};
 
-struct ServeOptions {
-  PolicyOptions policy;
-  std::vector<std::string> listen;
-  std::vector<std::string> dns;
-  std::optional<std::string> log;
-  std::optional<std::string> threads;
-  bool anonymous = false;
+// The signals that `serve` acts on. They are blocked, so make this before any thread.
+class Signals {
+ public:
+  Signals() {
+    sigemptyset(&set_);
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) sigaddset(&set_, signal);
+    ::pthread_sigmask(SIG_BLOCK, &set_, nullptr);
+    sigdelset(&set_, SIGPIPE);
+  }
+
+  // Negative if none came in that time, which is less than a second.
+  int next(Duration patience) const {
+    const timespec wait{0, std::chrono::nanoseconds(patience).count()};
+    return ::sigtimedwait(&set_, nullptr, &wait);
+  }
+
+ private:
+  sigset_t set_{};
 };
 
-struct Bound {
-  proxy::Listeners listeners;
-  std::string proxy_addresses;
-  std::string dns_addresses;
-};
+proxy::Gate::Options gate_options(const ServeOptions& options) {
+  const auto threads = parse_decimal(options.threads.value_or("1")).value_or(0);
+  if (threads == 0 || threads > kMostThreads) throw Failure("--threads takes a number from 1 to 256");
+  proxy::Gate::Options gate{.threads = static_cast<unsigned>(threads)};
+  for (const auto& range : options.balancers)
+    gate.balancers.push_back(policy::AddressRange::parse(range).value());
 
-unsigned thread_count(const ServeOptions& options) {
-  const auto count = parse_decimal(options.threads.value_or("1")).value_or(0);
-  if (count == 0 || count > kMostThreads) throw Failure("--threads takes a number from 1 to 256");
-  return static_cast<unsigned>(count);
-}
-
-// Reaching a port is no authorization, on loopback either: any local process, or web page, can.
-Endpoint listen_address(const std::string& text, const ServeOptions& options, const policy::Policy& policy) {
-  const auto where = Endpoint::parse(text).value();
-  if (options.anonymous || policy.names_clients) return where;
-  if (!where.address.is_loopback()) {
-    throw Failure("anyone who can reach " + where.to_string() + " could use this gate; add --anonymous if that is meant");
+  if (options.listen_tls.empty() && !options.tls_cert && !options.tls_key && !options.client_ca) return gate;
+  if (options.listen_tls.empty() || !options.tls_cert || !options.tls_key) {
+    throw Failure("a TLS listener needs all of --listen-tls, --tls-cert and --tls-key");
   }
-  if (!policy.credentials.empty()) {
-    throw Failure("any local process could use this gate's credentials; add --anonymous if that is meant");
+  gate.listener_tls = {*options.tls_cert, *options.tls_key, options.client_ca};
+  return gate;
+}
+
+// Reloads when told to or when a file changes, until a signal says to stop. Gives that signal.
+int keep_current(const ServeOptions& options, const Signals& signals, Actions& actions, FileWatch& watch) {
+  for (;;) {
+    auto files = actions.policy_files();
+    for (const auto& file : {options.tls_cert, options.tls_key, options.client_ca}) {
+      if (file) files.push_back(*file);
+    }
+    watch.watch(files);
+    const int signal = signals.next(kWatchInterval);
+    if (signal == SIGINT || signal == SIGTERM) return signal;
+    if (signal != SIGHUP && !watch.has_settled_change()) continue;
+    watch.accept();
+    const auto outcome = actions.reload(signal == SIGHUP ? "signal" : "file");
+    if (outcome) diagnostics::info(*outcome);
+    if (!outcome) diagnostics::error(outcome.error().message);
   }
-  return where;
 }
 
-Bound bind_listeners(const ServeOptions& options, const policy::Policy& policy) {
-  Bound bound;
-  const auto listen = [&](const std::string& text, std::vector<Fd>& group, std::string& addresses) {
-    group.push_back(io::listen_tcp(listen_address(text, options, policy)).value());
-    const auto where = io::local_endpoint(group.back().get()).value();
-    (addresses += addresses.empty() ? "" : " ") += where.to_string();
-    return where;
-  };
-  if (options.listen.empty()) listen("127.0.0.1:3128", bound.listeners.proxy, bound.proxy_addresses);
-  for (const auto& text : options.listen) listen(text, bound.listeners.proxy, bound.proxy_addresses);
-  for (const auto& text : options.dns) {
-    const auto where = listen(text, bound.listeners.dns_tcp, bound.dns_addresses);
-    bound.listeners.dns_udp.push_back(io::bind_udp(where).value());
+void drain(const Signals& signals, Actions& actions, const proxy::Gate& gate, Duration patience) {
+  actions.drain();
+  const auto give_up_at = Clock::now() + patience;
+  while (*gate.connection_count() > 0 && Clock::now() < give_up_at) {
+    if (const int signal = signals.next(kDrainInterval); signal == SIGINT || signal == SIGTERM) return;
   }
-  return bound;
 }
 
-// Each tunnel takes two descriptors, and the usual soft limit is 1024.
-void raise_descriptor_limit() {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
-}
-
-// Blocked before any thread starts, so that only sigwait takes them.
-sigset_t block_stop_signals() {
-  sigset_t stop;
-  sigemptyset(&stop);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&stop, signal);
-  auto blocked = stop;
-  sigaddset(&blocked, SIGPIPE);
-  ::pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
-  return stop;
+void record(audit::Log& log, audit::Event event, const std::string& members) {
+  if (!log.write({.event = event, .extra = members})) throw Failure(log.failure());
 }
 
 int serve(const ServeOptions& options) {
-  const auto threads = thread_count(options);
+  auto settings = gate_options(options);
+  const auto drain_time = parse_duration(options.drain.value_or("8s")).value();
   const auto policy = options.policy.load();
+  warn_of_unused_host_proxy(*policy);
+  FileWatch watch;
+  if (const auto file = options.policy.sources().file) watch.watch({*file});
   raise_descriptor_limit();
-  auto bound = bind_listeners(options, *policy);
-  const auto stop_signals = block_stop_signals();
+  const Signals signals;
 
-  const auto log = audit::Log::open(audit::LogOptions::from(policy->audit, options.log.value_or("-"), audit::new_run_id())).value();
-  proxy::Gate gate(policy, *log, {.threads = threads});
+  auto bound = bind_listeners(options);
+  const auto check = [&options, exposed = bound.exposed](const policy::Policy& loaded) {
+    refuse_unasked_anonymity(options, exposed, loaded);
+  };
+  check(*policy);
+  settings.other_listeners = bound.metrics_address;
+  const auto state = options.state ? std::make_unique<ContainmentFile>(*options.state) : nullptr;
+  const auto control_socket = options.control ? std::make_unique<ControlSocket>(*options.control) : nullptr;
+  const auto log =
+      audit::Log::open(audit::LogOptions::from(policy->audit, options.log.value_or("-"), audit::new_run_id()))
+          .value();
 
-  auto start = start_members(*policy);
-  start.text("listen", bound.proxy_addresses);
-  if (!bound.dns_addresses.empty()) start.text("dns", bound.dns_addresses);
-  if (!log->write({.event = audit::Event::start, .extra = start.members()})) throw Failure(log->failure());
+  const audit::AlertCommand alerts(policy->alerts.command, *log);
+  std::unique_ptr<proxy::Metrics> metrics;
+  proxy::Gate gate(policy, *log, std::move(settings));
+  Actions actions(gate, *log, {options.policy.sources(), policy, check}, state.get());
+  if (bound.metrics)
+    metrics = std::make_unique<proxy::Metrics>(std::move(bound.metrics), *log, gate.connection_count());
+
+  record(*log, audit::Event::start, start_members(*policy).members() + "," + bound.addresses.members());
   gate.start(std::move(bound.listeners));
-  diagnostics::info("listening on " + bound.proxy_addresses);
-  if (!bound.dns_addresses.empty()) diagnostics::info("answering DNS on " + bound.dns_addresses);
-
-  int signal = 0;
-  ::sigwait(&stop_signals, &signal);
+  {
+    const auto control = control_socket ? std::make_unique<ControlServer>(*control_socket, actions) : nullptr;
+    if (metrics) metrics->set_ready(true);
+    for (const auto& line : bound.announcements) diagnostics::info(line);
+    const int signal = keep_current(options, signals, actions, watch);
+    if (metrics) metrics->set_ready(false);
+    if (signal == SIGTERM) drain(signals, actions, gate, drain_time);
+  }
   gate.stop();
-  audit::JsonMembers exit;
-  exit.number("exit_code", kExitYes);
-  if (!log->write({.event = audit::Event::exit, .extra = exit.members()})) throw Failure(log->failure());
+  record(*log, audit::Event::exit, audit::JsonMembers().number("exit_code", kExitYes).members());
   return kExitYes;
 }
 
@@ -116,18 +132,32 @@ int serve(const ServeOptions& options) {
 
 Command serve_command() {
   const auto options = std::make_shared<ServeOptions>();
-  Command command{.name = "serve",
-                  .summary = "Run the gate alone: a proxy for HTTP, CONNECT and SOCKS5, and a resolver",
-                  .examples = "  weir serve --allow example.com\n"
-                              "  weir serve -p policy.yaml --listen 127.0.0.1:3128 --dns 127.0.0.1:5353 --log audit.jsonl"};
+  Command command{
+      .name = "serve",
+      .summary = "Run the gate alone: a proxy for HTTP, CONNECT and SOCKS5, and a resolver",
+      .examples =
+          "  weir serve --allow example.com\n"
+          "  weir serve -p policy.yaml --listen 0.0.0.0:3128 --log audit.jsonl --control gate.sock"};
   options->policy.add_to(command);
   command.options.insert(
       command.options.end(),
-      {{"--listen", &options->listen, "ADDR:PORT", "Where the proxy listens (default 127.0.0.1:3128); may be repeated"},
+      {{"--listen", &options->listen, "ADDR:PORT",
+        "Where the proxy listens (default 127.0.0.1:3128); may be repeated"},
        {"--dns", &options->dns, "ADDR:PORT", "Also answer DNS here, over UDP and TCP; may be repeated"},
        {"--log", &options->log, "FILE", "The audit log (default -, standard output)"},
        {"--threads", &options->threads, "N", "Event loops (default 1)"},
-       {"--anonymous", &options->anonymous, "", "Serve whoever can connect, beyond loopback or with credentials"}});
+       {"--anonymous", &options->anonymous, "",
+        "Serve whoever can connect, beyond loopback or with credentials"},
+       {"--listen-tls", &options->listen_tls, "ADDR:PORT", "A proxy port behind TLS; may be repeated"},
+       {"--tls-cert", &options->tls_cert, "FILE", "Its certificate chain, in PEM"},
+       {"--tls-key", &options->tls_key, "FILE", "Its key, in PEM"},
+       {"--client-ca", &options->client_ca, "FILE", "The CA whose certificates name clients there"},
+       {"--proxy-protocol", &options->balancers, "CIDR",
+        "Balancers that send the PROXY protocol; may be repeated"},
+       {"--metrics", &options->metrics, "ADDR:PORT", "Serve /metrics, /healthz and /readyz here"},
+       {"--control", &options->control, "SOCKET", "A Unix socket for \"weir ctl\""},
+       {"--state", &options->state, "DIR", "Keeps quarantines and revocations across restarts"},
+       {"--drain", &options->drain, "DURATION", "How long SIGTERM waits for open connections (default 8s)"}});
   command.run = [options] { return serve(*options); };
   return command;
 }

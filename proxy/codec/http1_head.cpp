@@ -192,6 +192,7 @@ Result<Request> parse_request(std::string_view head, Http1Terms& terms) {
   if (const auto targeted = read_target(request, parser.target_or_phrase); !targeted) return targeted.error();
 
   if (terms.is_1_1 && !request.has_body) request.upgrade = relayable_upgrade(request.fields);
+  request.proxy_authorization = request.fields.find("proxy-authorization").value_or("");
   request.accepts_trailers = request.fields.lists("te", "trailers");
   remove_hop_by_hop(request.fields);
   return request;

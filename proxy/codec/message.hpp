@@ -66,6 +66,7 @@ struct Request : Head {
   std::string_view authority;  // the target's, else Host
   std::string_view host;       // the Host field, if there was one
   std::string_view target;     // path and query, byte for byte; empty for CONNECT
+  std::string_view proxy_authorization;
   bool accepts_trailers = false;
 
   std::string_view path() const { return target.substr(0, target.find('?')); }

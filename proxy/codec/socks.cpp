@@ -18,11 +18,21 @@ std::optional<Greeting> parse_greeting(std::string_view bytes) {
   reader.u8();
   const auto methods = reader.bytes(reader.u8());
   if (!reader.ok()) return std::nullopt;
-  return Greeting{bytes.size() - reader.rest().size(), methods.find('\0') != std::string_view::npos};
+  const auto offers = [&](Method method) { return methods.find(static_cast<char>(method)) != std::string_view::npos; };
+  return Greeting{bytes.size() - reader.rest().size(), offers(Method::none), offers(Method::password)};
 }
 
-std::string_view greeting_reply(bool accepted) {
-  return {accepted ? "\x05\x00" : "\x05\xff", 2};
+std::string greeting_reply(Method chosen) {
+  return {kVersion, static_cast<char>(chosen)};
+}
+
+std::optional<Login> parse_login(std::string_view bytes) {
+  ByteReader reader(bytes);
+  reader.u8();
+  reader.bytes(reader.u8());
+  const auto password = reader.bytes(reader.u8());
+  if (!reader.ok()) return std::nullopt;
+  return Login{bytes.size() - reader.rest().size(), std::string(password)};
 }
 
 std::optional<Request> parse_request(std::string_view bytes) {

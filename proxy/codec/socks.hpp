@@ -22,12 +22,23 @@ enum class Reply : std::uint8_t {
   address_type_not_supported = 8,
 };
 
+enum class Method : std::uint8_t { none = 0, password = 2, unacceptable = 0xff };
+
 struct Greeting {
   std::size_t size = 0;
   bool offers_no_authentication = false;
+  bool offers_password = false;
 };
 std::optional<Greeting> parse_greeting(std::string_view bytes);
-std::string_view greeting_reply(bool accepted);
+std::string greeting_reply(Method chosen);
+
+// RFC 1929.
+struct Login {
+  std::size_t size = 0;
+  std::string password;
+};
+std::optional<Login> parse_login(std::string_view bytes);
+constexpr std::string_view kLoginAccepted{"\x01\x00", 2};
 
 struct Request {
   std::size_t size = 0;

@@ -35,19 +35,6 @@ io::Task<Result<Dialled>> connect_to(io::Loop& loop, Endpoint endpoint) {
   co_return dialled;
 }
 
-// RFC 8305 section 4: the families take turns, so that a broken one costs one delay.
-std::vector<Endpoint> in_racing_order(std::span<const Endpoint> endpoints) {
-  std::vector<Endpoint> order(endpoints.begin(), endpoints.end());
-  for (auto next = order.begin() + 1; next != order.end(); ++next) {
-    const bool after_v4 = (next - 1)->address.is_v4();
-    const auto other =
-        std::find_if(next, order.end(), [&](const Endpoint& one) { return one.address.is_v4() != after_v4; });
-    if (other != order.end()) std::rotate(next, other, other + 1);
-  }
-  if (order.size() > limits::kRacedAddresses) order.resize(limits::kRacedAddresses);
-  return order;
-}
-
 struct Race {
   io::Signal changed;
   std::optional<Dialled> winner;
@@ -84,6 +71,18 @@ io::Task<Result<Dialled>> race_to(io::Loop& loop, std::vector<Endpoint> order) {
 }
 
 }  // namespace
+
+std::vector<Endpoint> in_racing_order(std::span<const Endpoint> endpoints) {
+  std::vector<Endpoint> order(endpoints.begin(), endpoints.end());
+  for (auto next = order.begin() + 1; next != order.end(); ++next) {
+    const bool after_v4 = (next - 1)->address.is_v4();
+    const auto other =
+        std::find_if(next, order.end(), [&](const Endpoint& one) { return one.address.is_v4() != after_v4; });
+    if (other != order.end()) std::rotate(next, other, other + 1);
+  }
+  if (order.size() > limits::kRacedAddresses) order.resize(limits::kRacedAddresses);
+  return order;
+}
 
 io::Task<Result<Dialled>> dial(io::Loop& loop, const policy::Clearance& clearance) {
   if (clearance.endpoints().size() == 1) return connect_to(loop, clearance.endpoints().front());

@@ -37,12 +37,11 @@ std::size_t OriginPool::KeyHash::operator()(const Key& key) const {
 OriginPool::OriginPool(io::Loop& loop) : sweeper_(loop, [this] { sweep(); }) {}
 OriginPool::~OriginPool() = default;
 
-OriginPool::Lease OriginPool::take(const Key& key, const policy::Clearance& clearance,
+OriginPool::Lease OriginPool::take(const Key& key, std::span<const Endpoint> cleared,
                                    const Request& request) {
   const auto found = entries_.find(key);
   if (found == entries_.end()) return {};
   const auto now = Clock::now();
-  const auto cleared = clearance.endpoints();
   auto& entries = found->second;
   for (auto entry = entries.end(); entry != entries.begin();) {
     const auto endpoint = (--entry)->endpoint;

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <memory>
-#include <string>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
 #include "base/io/loop.hpp"
-#include "policy/address_check.hpp"
+#include "policy/host.hpp"
 #include "proxy/http/leg.hpp"
 #include "proxy/tls/handshake.hpp"
 
@@ -19,9 +19,10 @@ class Http2Origin;
 class OriginPool {
  public:
   struct Key {
-    const policy::Client* client = nullptr;
+    std::uint64_t account = 0;
     policy::Host host;
     bool tls = false;
+    bool is_parent = false;  // the peer is the parent proxy itself
 
     bool operator==(const Key&) const = default;
   };
@@ -33,7 +34,7 @@ class OriginPool {
   explicit OriginPool(io::Loop& loop);
   ~OriginPool();
 
-  Lease take(const Key& key, const policy::Clearance& clearance, const Request& request);
+  Lease take(const Key& key, std::span<const Endpoint> cleared, const Request& request);
   // A leg on a new connection, which joins the pool afterwards.
   Lease adopt(const Key& key, const Endpoint& endpoint, std::unique_ptr<Channel> channel,
               HttpVersion version);

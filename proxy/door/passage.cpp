@@ -1,9 +1,6 @@
 #include "proxy/door/passage.hpp"
 
-#include <cerrno>
-
 #include "audit/overrun.hpp"
-#include "proxy/door/dialer.hpp"
 #include "proxy/limits.hpp"
 
 namespace weir::proxy {
@@ -14,27 +11,12 @@ using policy::Reason;
 using policy::Resource;
 using policy::Verdict;
 
-Refusal lookup_failure(const dns::Answer& answer) {
-  const bool timed_out = answer.status == dns::Answer::Status::timed_out;
-  return Refusal::failure(timed_out ? 504 : 502, timed_out ? "dns_timeout" : "dns_error", answer.error);
+const policy::Host& origin_of(const Verdict& verdict, const policy::Destination& to) {
+  return verdict.mirror != nullptr ? verdict.mirror->url.host : to.host;
 }
 
-Refusal connect_failure(const Error& error) {
-  switch (error.code) {
-    case ECONNREFUSED:
-      return Refusal::failure(502, "connection_refused", error.message);
-    case ETIMEDOUT:
-      return Refusal::failure(504, "connection_timeout", error.message);
-    case EMFILE:
-    case ENFILE:
-      return Refusal::failure(503, "connection_limit_reached", error.message);
-    default:
-      return Refusal::failure(502, "destination_ip_unroutable", error.message);
-  }
-}
-
-bool may_be_granted(const policy::Destination& to) {
-  return !to.request || to.request->method == "GET" || to.request->method == "HEAD";
+std::string mirror_of(const Verdict& verdict) {
+  return verdict.mirror != nullptr ? verdict.mirror->url.to_string() : "";
 }
 
 }  // namespace
@@ -43,27 +25,33 @@ std::string_view recorded_part(std::string_view target, const policy::Policy& po
   return policy.audit.query ? target : target.substr(0, target.find('?'));
 }
 
-io::Task<Cleared> resolve_and_check(Caller& caller, const Verdict& verdict, const policy::Destination& to) {
-  Cleared cleared;
-  dns::SharedAnswer answer;
-  if (const auto* name = (verdict.mirror != nullptr ? verdict.mirror->url.host : to.host).name()) {
-    cleared.overrun = caller.account->budget.spend_name(*name, verdict);
-    if (cleared.overrun) co_return cleared;
-    answer = caller.worker.resolver.cached(*name);
+io::Task<Cleared> resolve_and_check(Caller& caller, const Verdict& verdict, const policy::Destination& to, dns::SharedAnswer known) {
+  Cleared cleared{.answer = std::move(known)};
+  auto& answer = cleared.answer;
+  cleared.way.edition = caller.identity().edition;
+  const auto* parent = caller.edition().policy->network.parent_for(origin_of(verdict, to));
+  cleared.way.parent = parent;
+  if (const auto* name = origin_of(verdict, to).name()) {
+    cleared.overrun = caller.identity().account->budget.spend_name(*name, verdict);
+    if (cleared.overrun || (parent != nullptr && parent->resolves)) co_return cleared;
+    if (!answer) answer = caller.worker.resolver.cached(*name);
     if (!answer && !caller.worker.shared.log.available()) {
       cleared.denial = Verdict::deny(Reason::log_unavailable);
       co_return cleared;
     }
-    if (!answer) answer = co_await caller.worker.resolver.lookup(*name);
+    if (!answer) {
+      // A review may change `verdict` meanwhile, and free the mirror that it points to.
+      const auto asked = *name;
+      answer = co_await caller.worker.resolver.lookup(asked);
+    }
     if (answer->status == dns::Answer::Status::overloaded) cleared.denial = Verdict::deny(Reason::overloaded);
     if (!answer->found() && !cleared.denial) cleared.failure = lookup_failure(*answer);
     if (!answer->found()) co_return cleared;
   }
-  const auto& check = caller.account->address_check;
-  auto outcome =
-      answer ? check.clear(verdict, to, answer->addresses, answer->aliases) : check.clear(verdict, to);
-  cleared.clearance = std::move(outcome.clearance);
-  if (!cleared.clearance) cleared.denial = std::move(outcome.denial);
+  const auto& check = caller.identity().account->address_check;
+  auto outcome = answer ? check.clear(verdict, to, answer->addresses, answer->aliases) : check.clear(verdict, to);
+  cleared.way.clearance = std::move(outcome.clearance);
+  if (!cleared.way.clearance) cleared.denial = std::move(outcome.denial);
   co_return cleared;
 }
 
@@ -82,17 +70,18 @@ io::Task<Refusal> refuse_unread(Caller& caller, Event event, Reason reason, std:
 Passage::Passage(Caller& caller, policy::Destination destination)
     : caller_(caller),
       destination_(std::move(destination)),
-      verdict_(Verdict::deny(Reason::unauthenticated)),
+      first_edition_(caller.identity().edition),
       id_(caller.worker.shared.log.next_id()),
       deadline_(caller.worker.loop),
       progress_(caller.worker.loop, [this] { note_counts(Event::progress); }) {
   if (const auto* address = destination_.host.address()) address_text_ = address->to_string();
-  if (caller.account == nullptr) return;
-  const auto& client = caller.account->client;
-  verdict_ = client.decide(destination_);
-  const auto hop = caller.worker.shared.redirects.find(client, destination_, started_);
+  caller.passages.push_back(*this);
+  RedirectMemory::Hop hop;
+  if (const auto* account = caller.identity().account) {
+    hop = caller.worker.shared.redirects.find(account->client, destination_, started_);
+  }
   previous_ = hop.previous;
-  if (hop.granted && may_be_granted(destination_)) verdict_ = client.with_redirect_grant(std::move(verdict_));
+  verdict_ = caller.decide(destination_, hop.granted);
 }
 
 Passage::~Passage() {
@@ -128,7 +117,7 @@ audit::Record Passage::decision_record() const {
   if (verdict_.address) decision.address = verdict_.address;
   if (const auto& request = destination_.request) {
     decision.method = request->method;
-    decision.path = recorded_part(request->path, *caller_.worker.shared.policy);
+    decision.path = recorded_part(request->path, *first_edition_->policy);
     if (decision.path.size() < request->path.size())
       decision.query_bytes = request->path.size() - decision.path.size() - 1;
   }
@@ -139,7 +128,7 @@ void Passage::note_counts(Event event) {
   auto counts = record(event);
   counts.source.reset();
   counts.status = status_;
-  if (counts_bytes_) {
+  if (!carries_requests_ || download_.bytes > 0) {
     counts.bytes_up = upload_.bytes;
     counts.bytes_down = download_.bytes;
   }
@@ -158,7 +147,7 @@ void Passage::exceed(const policy::Overrun& overrun) {
 void Passage::charge(std::uint64_t head_bytes) {
   const auto spend = [&](Resource resource, std::uint64_t amount) {
     if (!verdict_.allows()) return false;
-    if (const auto overrun = caller_.account->budget.spend(resource, amount, verdict_)) exceed(*overrun);
+    if (const auto overrun = caller_.identity().account->budget.spend(resource, amount, verdict_)) exceed(*overrun);
     return verdict_.allows();
   };
   if (!caller_.connection_counted) caller_.connection_counted = spend(Resource::connections, 1);
@@ -175,11 +164,12 @@ io::Task<std::optional<Refusal>> Passage::admit(std::uint64_t head_bytes) {
   if (!verdict_.allows()) co_return co_await refuse();
 
   stage_ = Stage::resolving;
-  auto cleared = co_await resolve_and_check(caller_, verdict_, destination_);
+  auto cleared = co_await resolve_and_check(caller_, verdict_, destination_, std::exchange(caller_.tunnel_answer, {}));
   if (cleared.overrun) exceed(*cleared.overrun);
-  if (cleared.denial) verdict_ = std::move(*cleared.denial);
+  if (cleared.denial && verdict_.allows()) verdict_ = std::move(*cleared.denial);
   if (!verdict_.allows()) co_return co_await refuse();
-  if (cleared.clearance) address_ = cleared.clearance->endpoints().front().address;
+  answer_ = std::move(cleared.answer);
+  if (cleared.way.clearance) address_ = cleared.way.clearance->endpoints().front().address;
 
   stage_ = Stage::admitted;
   opened_ = true;
@@ -188,28 +178,79 @@ io::Task<std::optional<Refusal>> Passage::admit(std::uint64_t head_bytes) {
   if (!written) {
     opened_ = false;
     verdict_ = Verdict::deny(Reason::log_unavailable);
-    co_return co_await refuse();
   }
+  if (!verdict_.allows()) co_return co_await refuse();
   if (cleared.failure) {
     upload_.bytes = 0;
     co_return failed(std::move(*cleared.failure));
   }
-  clearance_ = std::move(cleared.clearance);
+  way_ = std::move(cleared.way);
   co_return std::nullopt;
 }
 
-io::Task<Refusal> Passage::refuse() {
-  stage_ = Stage::refused;
+Refusal Passage::refusal() const {
   auto explained = overrun_ ? overrun_->explain() : policy::explain(verdict_, destination_);
   auto refusal = Refusal::denial(verdict_.reason, destination_.host.with_port(destination_.port),
                                  std::move(explained.why), std::move(explained.hint));
+  // Only a client that knows of the proxy can answer a challenge.
+  const bool can_authenticate = caller_.via == (destination_.request ? audit::Via::http : audit::Via::connect);
+  if (refusal.status == 407 && !can_authenticate) refusal.status = 403;
+  return refusal;
+}
+
+audit::Record Passage::denial_record(const Refusal& refusal) const {
   auto decision = decision_record();
   decision.detail = refusal.why;
   decision.hint = refusal.hint;
   if (!opened_) decision.status = static_cast<unsigned>(refusal.status);
+  return decision;
+}
+
+io::Task<Refusal> Passage::refuse() {
+  const auto answer = refusal();
+  if (std::exchange(stage_, Stage::refused) == Stage::refused) co_return answer;
+  const auto decision = denial_record(answer);
   // The refusal stands whether or not this could be written.
   co_await caller_.worker.journal.commit(decision);
-  co_return refusal;
+  co_return answer;
+}
+
+Verdict Passage::present_verdict() const {
+  auto verdict = caller_.decide(destination_, verdict_.reason == Reason::redirect_grant);
+  if (!verdict.allows()) return verdict;
+  const bool is_unseen = !destination_.request && !carries_requests_ && !verdict_.inspect;
+  if ((is_unseen && verdict.inspect) || mirror_of(verdict) != mirror_of(verdict_)) {
+    verdict = Verdict::deny(Reason::protocol, verdict.rule);
+    verdict.detail = "its rules now call for inspection or another mirror, which takes a new connection";
+    return verdict;
+  }
+  if (speaks_other_ && !verdict.any_protocol) return Verdict::deny(Reason::protocol, verdict.rule);
+  if (!address_) return verdict;
+  const auto aliases = answer_ ? std::span(answer_->aliases) : std::span<const policy::Hostname>();
+  auto outcome = caller_.identity().account->address_check.clear(verdict, destination_, {&*address_, 1}, aliases);
+  return outcome.clearance ? verdict : outcome.denial;
+}
+
+void Passage::review() {
+  if (!verdict_.allows() || stopped_) return;
+  verdict_ = present_verdict();
+  latest_edition_ = caller_.identity().edition;
+  if (verdict_.allows()) return;
+  const auto answer = refusal();
+  stage_ = Stage::refused;
+  caller_.worker.journal.note(denial_record(answer));
+  stop("cut: " + answer.why);
+}
+
+void Passage::hand_over_to_requests() {
+  carries_requests_ = true;
+  if (verdict_.mirror == nullptr) caller_.tunnel_answer = answer_;
+}
+
+OpenPassage Passage::describe() const {
+  const auto who = caller_.record(Event::connect);
+  return {id_, std::string(who.client), *who.source, caller_.via, destination_.host.with_port(destination_.port),
+          upload_.bytes, download_.bytes, std::chrono::duration_cast<Duration>(Clock::now() - started_)};
 }
 
 Refusal Passage::failed(Refusal failure) {
@@ -219,39 +260,26 @@ Refusal Passage::failed(Refusal failure) {
   return failure;
 }
 
-io::Task<Passage::Origin> Passage::connect_in_any_time(const policy::Host* tls_name, bool offer_http2) {
-  Origin origin;
-  auto dialled = co_await dial(caller_.worker.loop, clearance());
-  if (!dialled) {
-    origin.failure = connect_failure(dialled.error());
-    co_return origin;
-  }
-  origin.endpoint = dialled->endpoint;
-  address_ = origin.endpoint.address;
-  origin.channel = std::make_unique<Channel>(std::move(dialled->socket), caller_.worker.spares);
-  if (tls_name == nullptr) co_return origin;
-
-  const auto version = co_await shake_hands(
-      *origin.channel, caller_.worker.shared.tls_client.new_connection(*tls_name, offer_http2));
-  if (version) {
-    origin.version = *version;
-  } else {
-    const bool untrusted = version.error().code == EKEYREJECTED;
-    origin.failure = Refusal::failure(502, untrusted ? "tls_certificate_error" : "tls_protocol_error",
-                                      version.error().message);
-    if (untrusted) origin.failure->hint = "if its CA is yours, name that in tls.trust";
-  }
-  co_return origin;
+const policy::Host& Passage::origin_host() const {
+  return origin_of(verdict_, destination_);
 }
 
-io::Task<Passage::Origin> Passage::connect(const policy::Host* tls_name, bool offer_http2) {
+std::uint16_t Passage::origin_port() const {
+  return verdict_.mirror != nullptr ? verdict_.mirror->url.port : destination_.port;
+}
+
+io::Task<Origin> Passage::connect(Speaking how) {
   allow_silence(caller_.timeouts().connect);
-  auto origin = co_await deadline_.run(connect_in_any_time(tls_name, offer_http2));
+  const auto host = origin_host();
+  auto origin = co_await deadline_.run(reach_origin(caller_, way_, host, origin_port(), how));
   if (!origin) origin.emplace().failure = Refusal::failure(504, "connection_timeout", "connecting timed out");
-  if (origin->failure) {
+  if (!verdict_.allows()) {
+    origin->failure = refusal();
+  } else if (origin->failure) {
     origin->failure = failed(std::move(*origin->failure));
-    upload_.bytes = 0;
   }
+  if (origin->failure) upload_.bytes = 0;
+  note_address(origin->endpoint.address);
   co_return std::move(*origin);
 }
 
@@ -268,7 +296,7 @@ void Passage::stop(std::string error) {
 
 bool Passage::Counter::admit(std::uint64_t more) {
   if (passage.stopped_) return false;
-  if (const auto overrun = passage.caller_.account->budget.take(resource, more, passage.verdict_).overrun) {
+  if (const auto overrun = passage.caller_.identity().account->budget.take(resource, more, passage.verdict_).overrun) {
     passage.exceed(*overrun);
     passage.stop("cut: " + overrun->explain().why);
     return false;

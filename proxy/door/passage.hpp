@@ -4,21 +4,21 @@
 #include <string>
 
 #include "base/io/deadline.hpp"
-#include "proxy/door/context.hpp"
-#include "proxy/door/refusal.hpp"
+#include "proxy/door/origin.hpp"
 #include "proxy/http/pump.hpp"
 
 namespace weir::proxy {
 
 // What the address check made of a destination, once its name was looked up.
 struct Cleared {
-  std::optional<policy::Clearance> clearance;
+  Way way;
+  dns::SharedAnswer answer;
   std::optional<policy::Verdict> denial;
   std::optional<policy::Overrun> overrun;
   std::optional<Refusal> failure;  // the name did not resolve
 };
 io::Task<Cleared> resolve_and_check(Caller& caller, const policy::Verdict& verdict,
-                                    const policy::Destination& to);
+                                    const policy::Destination& to, dns::SharedAnswer known = {});
 
 // Records the denial of something that never became a destination, such as a malformed request.
 io::Task<Refusal> refuse_unread(Caller& caller, audit::Event event, policy::Reason reason, std::string why,
@@ -27,7 +27,7 @@ io::Task<Refusal> refuse_unread(Caller& caller, audit::Event event, policy::Reas
 // The one door. Every tunnel and every request is a Passage, from its decision to its `end` record:
 //
 //   decide -> resolve -> check the address -> record -> dial -> count bytes
-class Passage {
+class Passage : public io::Link {
  public:
   // Decides. What `destination` points into must outlive the passage; its path includes the query.
   Passage(Caller& caller, policy::Destination destination);
@@ -37,6 +37,7 @@ class Passage {
   Caller& caller() const { return caller_; }
   std::uint64_t id() const { return id_; }
   const policy::Destination& destination() const { return destination_; }
+  Edition& edition() const { return *first_edition_; }
   const policy::Verdict& verdict() const { return verdict_; }
 
   // Denies for a cause that only the front end can see. It can never allow. `why` is static text.
@@ -44,27 +45,30 @@ class Passage {
   // For the records.
   void name_credential(std::string names) { credential_ = std::move(names); }
   void name_server(std::string name) { server_name_ = std::move(name); }
-  void note_address(const IpAddress& address) { address_ = address; }
+  void note_address(const IpAddress& address) { if (!address.is_unspecified()) address_ = address; }
+  void note_other_protocol_on_web_port() { speaks_other_ = true; }
   void note_status(int status) { status_ = static_cast<unsigned>(status); }
   void note_detail(std::string_view static_text) { detail_ = static_text; }
-  // The bytes inside are counted by the requests that they turn out to be.
-  void hand_over_to_requests() { counts_bytes_ = false; }
+  // A tunnel's bytes are judged and counted as the requests that they turn out to be.
+  void hand_over_to_requests();
+  bool carries_requests() const { return carries_requests_; }
 
   // Takes the steps up to the record. If there is no refusal, the record is with the kernel and
-  // clearance() is there. `head_bytes` of upload are counted with it.
+  // way() is there. `head_bytes` of upload are counted with it.
   io::Task<std::optional<Refusal>> admit(std::uint64_t head_bytes = 0);
-  const policy::Clearance& clearance() const { return clearance_.value(); }
+  const Way& way() const { return way_; }
   // Records the present verdict, which denies.
   io::Task<Refusal> refuse();
 
-  // Connects, within the `connect` time-out. `tls_name` is the name to verify, if any.
-  struct Origin {
-    std::unique_ptr<Channel> channel;
-    Endpoint endpoint;
-    HttpVersion version = HttpVersion::http1;
-    std::optional<Refusal> failure;
-  };
-  io::Task<Origin> connect(const policy::Host* tls_name = nullptr, bool offer_http2 = false);
+  // Judges it again by the caller's present identity and policy, and cuts it if it is now denied.
+  void review();
+  OpenPassage describe() const;
+
+  // Where it really goes: the destination's host and port, or its mirror's.
+  const policy::Host& origin_host() const;
+  std::uint16_t origin_port() const;
+  // Connects there, within the `connect` time-out.
+  io::Task<Origin> connect(Speaking how = Speaking::tcp);
 
   // Bytes in either direction move the deadline to `patience` from then.
   io::Deadline& deadline() { return deadline_; }
@@ -76,7 +80,6 @@ class Passage {
   // Ends the deadline's current run, and every later one. An empty `error` is no fault.
   void stop(std::string error);
   bool stopped() const { return stopped_; }
-  bool over_budget() const { return verdict_.reason == policy::Reason::budget; }
   // Notes a failure for the `end` record, and gives it back addressed.
   Refusal failed(Refusal failure);
 
@@ -96,19 +99,26 @@ class Passage {
   void note_counts(audit::Event event);
   void charge(std::uint64_t head_bytes);
   void exceed(const policy::Overrun& overrun);
-  io::Task<Origin> connect_in_any_time(const policy::Host* tls_name, bool offer_http2);
+  policy::Verdict present_verdict() const;
+Refusal refusal() const;
+audit::Record denial_record(const Refusal& refusal) const;
 
   Caller& caller_;
   policy::Destination destination_;
   policy::Verdict verdict_;
-  std::optional<policy::Clearance> clearance_;
+  // What the verdicts point into: the first, and the latest after a review.
+  std::shared_ptr<Edition> first_edition_;
+  std::shared_ptr<Edition> latest_edition_;
+  Way way_;
+  dns::SharedAnswer answer_;
   std::optional<policy::Overrun> overrun_;
   std::uint64_t id_;
   std::uint64_t previous_ = 0;
   Instant started_ = Clock::now();
   Stage stage_ = Stage::undecided;
   bool opened_ = false;  // an `end` record is owed
-  bool counts_bytes_ = true;
+  bool carries_requests_ = false;
+  bool speaks_other_ = false;
   bool stopped_ = false;
 
   std::string address_text_;

@@ -25,6 +25,9 @@ Refusal Refusal::denial(Reason reason, std::string target, std::string why, std:
   Refusal refusal{403, reason, "http_request_denied", std::move(target), std::move(why), std::move(hint)};
   if (reason == Reason::metadata || reason == Reason::private_address)
     refusal.proxy_error = "destination_ip_prohibited";
+  if (reason == Reason::unauthenticated || reason == Reason::token_expired || reason == Reason::token_revoked) {
+    refusal.status = 407;
+  }
   if (reason == Reason::bad_request) {
     refusal.status = 400;
     refusal.proxy_error = "http_request_error";
@@ -52,6 +55,8 @@ Response Refusal::head(bool for_head_request) const {
   fields.add("Proxy-Status",
              fields.keep(fmt::format("weir; error={}; details=\"{}\"", proxy_error, header_text(why))));
   if (reason) fields.add("Weir-Reason", to_string(*reason));
+  if (status == 407) fields.add("Proxy-Authenticate", R"(Basic realm="weir")");
+  if (status == 407) fields.add("Proxy-Authenticate", R"(Bearer realm="weir")");
   fields.add("Content-Type", "text/plain; charset=utf-8");
   fields.add("X-Content-Type-Options", "nosniff");
   fields.add("Cache-Control", "no-store");
@@ -68,7 +73,7 @@ std::string Refusal::body() const {
 }
 
 socks::Reply Refusal::socks_reply() const {
-  if (reason) return status == 403 ? socks::Reply::not_allowed : socks::Reply::general_failure;
+  if (reason) return status == 403 || status == 407 ? socks::Reply::not_allowed : socks::Reply::general_failure;
   return proxy_error == "connection_refused" ? socks::Reply::connection_refused
          : status == 504                     ? socks::Reply::timed_out
                                              : socks::Reply::host_unreachable;

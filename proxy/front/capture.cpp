@@ -12,15 +12,14 @@ using Kind = FirstBytes::Kind;
 policy::Host remembered_host(Caller& caller, const Endpoint& original) {
   auto& shared = caller.worker.shared;
   if (policy::is_metadata(original.address)) return original.address;
-  auto name = shared.dns_memory.name_for(shared.identity_of(caller.source), original.address);
+  auto name = shared.dns_memory.name_for(shared.identity_of(caller.source()), original.address);
   return name ? policy::Host(std::move(*name)) : original.address;
 }
 
 // Where only TLS and HTTP may pass, the client speaks first and gets time for it. Elsewhere the
 // server may be the one to speak, so silence is soon taken for that.
 io::Task<FirstBytes> hear_client(Caller& caller, Channel& client, const policy::Destination& fallback) {
-  const bool only_web = is_web_port(fallback.port) && caller.account != nullptr &&
-                        !caller.account->client.decide(fallback).any_protocol;
+  const bool only_web = is_web_port(fallback.port) && !caller.decide(fallback).any_protocol;
   const bool is_hopeless = policy::is_metadata(fallback.host);
   io::Deadline deadline(caller.worker.loop);
   deadline.set(only_web && !is_hopeless ? caller.timeouts().head : limits::kServerFirstGrace);
@@ -48,7 +47,7 @@ io::Task<std::unique_ptr<Tunnel>> negotiate(Caller& caller, Channel& client, con
   const auto refusal = co_await tunnel->open();
   if (!refusal) co_return tunnel;
   if (first.kind == Kind::http) {
-    co_await send_last_refusal(caller, client, *refusal);
+    co_await send_refusal(caller, client, *refusal);
   } else {
     refuse_without_words(client, refusal->reason && starts_like_tls(client.input().bytes()));
   }

@@ -18,9 +18,10 @@ struct Aim {
   bool names_another_host = false;
 };
 
-bool names(std::string_view authority, const policy::Host& host) {
+// Another port in Host would choose another of the origin's virtual servers.
+bool names(std::string_view authority, const policy::Host& host, std::uint16_t port) {
   const auto parts = Authority::parse(authority);
-  if (!parts) return false;
+  if (!parts || parts->port.value_or(port) != port) return false;
   if (host.name() != nullptr && host.name()->text() == parts->host) return true;
   const auto named = policy::Host::parse(parts->host);
   return named && *named == host;
@@ -30,13 +31,16 @@ Result<Aim> aim_of(const Route& route, const Request& request) {
   const policy::Request asked{request.method, request.target};
   if (request.method == "CONNECT")
     return Error{"CONNECT is served on the proxy port only, not inside a tunnel"};
+  // HTTP/2 can put a whole URL here, which an HTTP/1 origin would heed instead of Host.
+  const bool is_path = request.target.starts_with('/') || (request.target == "*" && request.method == "OPTIONS");
+  if (!is_path || request.target.find('#') != std::string_view::npos) return Error{"the request target is not a path"};
   if (route.kind == Route::Kind::proxy && request.scheme.empty()) {
     return Error{"this is a proxy port: name it in http_proxy, or ask for a whole URL"};
   }
   if (route.kind == Route::Kind::tunnel ||
       (route.kind == Route::Kind::captured && request.authority.empty())) {
     const auto is_other = [&](std::string_view named) {
-      return !named.empty() && !names(named, *route.host);
+      return !named.empty() && !names(named, *route.host, route.port);
     };
     return Aim{
         {*route.host, route.port, asked}, route.tls, is_other(request.authority) || is_other(request.host)};
@@ -46,7 +50,7 @@ Result<Aim> aim_of(const Route& route, const Request& request) {
   if (!authority) return Error{"the host or the port is malformed"};
   auto host = policy::Host::parse(authority->host);
   if (!host) return host.error();
-  if (route.kind == Route::Kind::captured) return Aim{{std::move(*host), route.port, asked}};
+  if (route.kind == Route::Kind::captured) return Aim{{std::move(*host), route.port, asked}, false, authority->port.value_or(route.port) != route.port};
 
   const auto usual_port = default_port(request.scheme).value_or(0);
   if (usual_port != 80 && usual_port != 443) return Error{"the URL's scheme must be http or https"};
@@ -61,7 +65,7 @@ class Exchange {
         client_(client),
         passage_(caller, std::move(aim.destination)),
         tls_(aim.tls) {
-    if (aim.names_another_host) passage_.overrule(Reason::name_mismatch, "its Host is not the tunnel's host");
+    if (aim.names_another_host) passage_.overrule(Reason::name_mismatch, "its Host is not the host and port that the connection is for");
   }
 
   // Gives the refusal to answer with, unless the origin's answer has begun.
@@ -73,11 +77,7 @@ class Exchange {
     auto refusal = co_await passage_.admit(head_bytes);
     if (refusal) co_return refusal;
 
-    if (claim.host_knows_secrets) {
-      ask_for_searchable_response(request_);
-      scrub_ = std::make_unique<ResponseScrub>(caller_.worker.shared.broker.redeem(claim, request_.fields),
-                                               client_.response_body());
-    }
+    add_secrets(claim);
     refusal = co_await ask_origin();
     if (!refusal && is_redirect(*response_))
       refusal = co_await judge_redirect(passage_, asked_url_, *response_);
@@ -114,22 +114,14 @@ class Exchange {
     }
   }
 
-  const policy::Host& origin_host() const {
-    const auto* mirror = passage_.verdict().mirror;
-    return mirror != nullptr ? mirror->url.host : passage_.destination().host;
-  }
-
   Broker::Claim judge_credentials() {
     const bool granted = passage_.verdict().reason == Reason::redirect_grant;
     Broker::Claim claim;
-    if (caller_.account != nullptr && !caller_.worker.shared.policy->credentials.empty()) {
+    const auto* account = caller_.identity().account;
+    if (account != nullptr && !passage_.edition().policy->credentials.empty()) {
       // A secret is bound to where the request really goes, which for a mirror is the mirror.
-      const auto* mirror = passage_.verdict().mirror;
-      const policy::Destination to{origin_host(),
-                                   mirror != nullptr ? mirror->url.port : passage_.destination().port,
-                                   policy::Request{request_.method, request_.target}};
-      claim =
-          caller_.worker.shared.broker.judge(caller_.account->client, to, tls_ && !granted, request_.fields);
+      const policy::Destination to{passage_.origin_host(), passage_.origin_port(), policy::Request{request_.method, request_.target}};
+      claim = passage_.edition().broker.judge(account->client, to, tls_ && !granted, request_.fields);
       if (!claim.misuse.empty()) passage_.overrule(Reason::credential_misuse, claim.misuse);
       if (!claim.misuse.empty() || passage_.verdict().allows()) passage_.name_credential(claim.names);
     }
@@ -139,15 +131,42 @@ class Exchange {
     return claim;
   }
 
+  // Few parents open a tunnel to port 80, so plain HTTP goes to one that resolves as it came to us.
+  bool goes_to_parent() const { return !passage_.way().clearance && !tls_ && request_.upgrade.empty(); }
+
+  void add_secrets(const Broker::Claim& claim) {
+    std::shared_ptr<const Masks> masks;
+    if (claim.host_knows_secrets) masks = passage_.edition().broker.redeem(claim, request_.fields);
+    if (goes_to_parent()) {
+      const auto& parent = *passage_.way().parent;
+      const auto authority = policy::Url{false, passage_.origin_host(), passage_.origin_port()}.authority();
+      request_.target = request_.fields.keep("http://" + authority + std::string(request_.target));
+      if (!parent.basic_credentials.empty()) {
+        request_.fields.add("Proxy-Authorization", request_.fields.keep(authorization_for(parent)));
+        // A proxy's error page may quote the request.
+        auto more = masks ? *masks : Masks();
+        add_masks(more, parent.basic_credentials, std::string(parent.basic_credentials.size(), 'x'));
+        masks = std::make_shared<const Masks>(std::move(more));
+      }
+    }
+    if (!masks) return;
+    ask_for_searchable_response(request_);
+    scrub_ = std::make_unique<ResponseScrub>(std::move(masks), client_.response_body());
+  }
+
   // Sends the request and waits for the final head. A connection from the pool that turns out to be
   // dead is replaced once, if the request may be sent again.
   io::Task<std::optional<Refusal>> ask_origin() {
     auto& pool = caller_.worker.pool;
-    const OriginPool::Key key{&caller_.account->client, origin_host(), tls_};
-    for (auto lease = pool.take(key, passage_.clearance(), request_);; lease = {}) {
+    const OriginPool::Key key{caller_.identity().account->serial, passage_.origin_host(), tls_, goes_to_parent()};
+    const auto how = goes_to_parent() ? Speaking::to_parent : !tls_ ? Speaking::tcp : request_.upgrade.empty() ? Speaking::tls_with_http2 : Speaking::tls;
+    const auto& clearance = passage_.way().clearance;
+    const Endpoint parents_choice{IpAddress(), passage_.origin_port()};
+    const auto endpoints = clearance ? clearance->endpoints() : std::span(&parents_choice, 1);
+    for (auto lease = pool.take(key, endpoints, request_);; lease = {}) {
       const bool is_last_try = !lease.leg || !request_.is_repeatable();
       if (!lease.leg) {
-        auto made = co_await passage_.connect(tls_ ? &key.host : nullptr, request_.upgrade.empty());
+        auto made = co_await passage_.connect(how);
         if (made.failure) co_return std::move(made.failure);
         lease = pool.adopt(key, made.endpoint, std::move(made.channel), made.version);
       }
@@ -196,6 +215,7 @@ class Exchange {
         (request_.upgrade.empty() || !equals_ignoring_case(response.upgrade, request_.upgrade))) {
       return Error{"it switched to a protocol that was not asked for"};
     }
+    if (response.status == 407 && goes_to_parent()) return Error{"the parent proxy wants other credentials"};
     // It would send the client to QUIC or to another host, around the inspection.
     if (tls_) response.fields.remove("alt-svc");
     return scrub_ ? scrub_->clean_head(response) : Result<>();
@@ -215,7 +235,7 @@ class Exchange {
   }
 
   io::Task<Refusal> why_stopped() {
-    if (!passage_.over_budget()) {
+    if (passage_.verdict().allows()) {
       passage_.overrule(Reason::bad_request,
                         body_is_malformed_ ? "the request's body is malformed" : "the request was cut short");
     }

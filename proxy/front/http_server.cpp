@@ -38,6 +38,8 @@ io::Task<bool> serve_one(Caller& caller, Channel& client, const Route& route, io
     Http1Terms terms;
     auto request = parse_request(client.input().bytes().substr(0, **size), terms);
     client.input().consume(**size);
+    if (request && route.kind == Route::Kind::proxy) caller.show_token(token_in(request->proxy_authorization));
+    if (caller.worker.draining) terms.keep_alive = false;
     if (request && request->method == "CONNECT" && route.kind == Route::Kind::proxy) {
       connect = std::move(*request);
       co_return false;
@@ -49,7 +51,7 @@ io::Task<bool> serve_one(Caller& caller, Channel& client, const Route& route, io
     }
     refusal = co_await bad_request(caller, request.error().message, 400);
   }
-  co_await send_last_refusal(caller, client, *refusal);
+  co_await send_refusal(caller, client, *refusal);
   co_return false;
 }
 
@@ -115,11 +117,12 @@ io::Task<> serve_http2(Caller& caller, Channel& client, const Route& route) {
   co_await server.run();
 }
 
-io::Task<> send_last_refusal(Caller& caller, Channel& client, const Refusal& refusal) {
+io::Task<> send_refusal(Caller& caller, Channel& client, const Refusal& refusal, bool keep_alive) {
   const Request none;
-  const Http1Terms closing{.keep_alive = false};
-  Http1ClientLeg leg(client, none, closing);
+  const Http1Terms terms{.keep_alive = keep_alive};
+  Http1ClientLeg leg(client, none, terms);
   co_await send_refusal(caller, leg, refusal);
+  if (!leg.reusable() && keep_alive) client.abort();
 }
 
 }  // namespace weir::proxy

@@ -11,7 +11,7 @@ io::Task<std::optional<Request>> serve_http1(Caller& caller, Channel& client, co
 
 io::Task<> serve_http2(Caller& caller, Channel& client, const Route& route);
 
-// Answers on a connection that is about to be closed.
-io::Task<> send_last_refusal(Caller& caller, Channel& client, const Refusal& refusal);
+// Answers, in HTTP/1.1, what did not become an exchange.
+io::Task<> send_refusal(Caller& caller, Channel& client, const Refusal& refusal, bool keep_alive = false);
 
 }  // namespace weir::proxy

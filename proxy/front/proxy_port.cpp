@@ -10,8 +10,12 @@ io::Task<Refusal> bad_connect(Caller& caller, std::string why, int status = 0) {
   return refuse_unread(caller, audit::Event::connect, policy::Reason::bad_request, std::move(why), status);
 }
 
-// Gives the tunnel that a CONNECT asks for, once it is open and the client has been told.
-io::Task<std::unique_ptr<Tunnel>> answer_connect(Caller& caller, Channel& client, Request request) {
+struct Answered {
+  std::unique_ptr<Tunnel> tunnel;  // open, with the answer queued
+  bool may_ask_again = false;
+};
+
+io::Task<Answered> answer_connect(Caller& caller, Channel& client, const Request& request) {
   caller.via = audit::Via::connect;
   const auto authority = Authority::parse(request.authority);
   auto host = authority && authority->port ? policy::Host::parse(authority->host)
@@ -21,8 +25,8 @@ io::Task<std::unique_ptr<Tunnel>> answer_connect(Caller& caller, Channel& client
   if (host) {
     tunnel = std::make_unique<Tunnel>(caller, client, std::move(*host), *authority->port);
     auto& passage = tunnel->passage();
-    if (caller.account != nullptr) {
-      auto claim = caller.worker.shared.broker.judge(caller.account->client, passage.destination(), false,
+    if (const auto* account = caller.identity().account) {
+      auto claim = caller.edition().broker.judge(account->client, passage.destination(), false,
                                                      request.fields);
       if (!claim.misuse.empty()) passage.overrule(policy::Reason::credential_misuse, claim.misuse);
       passage.name_credential(std::move(claim.names));
@@ -31,38 +35,48 @@ io::Task<std::unique_ptr<Tunnel>> answer_connect(Caller& caller, Channel& client
   } else {
     refusal = co_await bad_connect(caller, host.error().message);
   }
+  Answered answered;
   if (refusal) {
     tunnel.reset();
-    co_await send_last_refusal(caller, client, *refusal);
+    // A client sends its credentials on the same connection, unless it has sent tunnel bytes already.
+    answered.may_ask_again = refusal->status == 407 && client.input().empty();
+    co_await send_refusal(caller, client, *refusal, answered.may_ask_again);
   } else {
     client.output().append("HTTP/1.1 200 Connection established\r\n\r\n");
+    answered.tunnel = std::move(tunnel);
   }
-  co_return tunnel;
+  co_return answered;
 }
 
 io::Task<std::unique_ptr<Tunnel>> serve_http(Caller& caller, Channel& client) {
   const Route route;
-  auto connect = co_await serve_http1(caller, client, route);
-  if (!connect) co_return nullptr;
-  co_return co_await answer_connect(caller, client, std::move(*connect));
-}
-
-template <class Parse>
-auto read_message(Channel& client, Parse parse) -> io::Task<decltype(parse({}))> {
   for (;;) {
-    auto message = parse(client.input().bytes());
-    if (message) client.input().consume(message->size);
-    if (message || client.input_is_over()) co_return message;
-    co_await client.read_more();
+    caller.via = audit::Via::http;
+    const auto connect = co_await serve_http1(caller, client, route);
+    if (!connect) co_return nullptr;
+    auto answered = co_await answer_connect(caller, client, *connect);
+    if (!answered.may_ask_again || client.aborted()) co_return std::move(answered.tunnel);
   }
 }
 
-io::Task<Result<socks::Request>> read_socks_request(Channel& client) {
+io::Task<Result<socks::Request>> read_socks_request(Caller& caller, Channel& client) {
   const auto greeting = co_await read_message(client, socks::parse_greeting);
   if (!greeting) co_return Error{"the SOCKS greeting was cut short"};
-  client.output().append(socks::greeting_reply(greeting->offers_no_authentication));
-  if (!greeting->offers_no_authentication) co_return Error{"the SOCKS client insists on authenticating"};
+  const bool wants_password = caller.edition().policy->names_clients || !greeting->offers_no_authentication;
+  const auto method = greeting->offers_password && wants_password ? socks::Method::password
+                      : greeting->offers_no_authentication ? socks::Method::none : socks::Method::unacceptable;
+  client.output().append(socks::greeting_reply(method));
+  if (method == socks::Method::unacceptable) co_return Error{"the SOCKS client offers no method that weir has"};
   co_await client.flush();
+
+  if (method == socks::Method::password) {
+    auto login = co_await read_message(client, socks::parse_login);
+    if (!login) co_return Error{"the SOCKS login was cut short"};
+    // A bad token is refused with the request, so that the record says what it was for.
+    caller.show_token(std::move(login->password));
+    client.output().append(socks::kLoginAccepted);
+    co_await client.flush();
+  }
 
   auto request = co_await read_message(client, socks::parse_request);
   if (!request) co_return Error{"the SOCKS request was cut short"};
@@ -73,7 +87,7 @@ io::Task<Result<socks::Request>> read_socks_request(Channel& client) {
 
 io::Task<std::unique_ptr<Tunnel>> serve_socks(Caller& caller, Channel& client, io::Deadline& deadline) {
   caller.via = audit::Via::socks;
-  const auto request = co_await deadline.run(read_socks_request(client));
+  const auto request = co_await deadline.run(read_socks_request(caller, client));
   if (!request || !*request) {
     std::string why = request ? request->error().message : "the SOCKS request did not come in time";
     co_await bad_connect(caller, std::move(why), request ? 400 : 408);
@@ -101,7 +115,7 @@ io::Task<std::unique_ptr<Tunnel>> negotiate(Caller& caller, Channel& client) {
   if (!spoke) {
     const auto refusal = co_await refuse_unread(caller, audit::Event::request, policy::Reason::bad_request,
                                                 "the head did not come in time", 408);
-    co_await send_last_refusal(caller, client, refusal);
+    co_await send_refusal(caller, client, refusal);
   }
   if (!spoke.value_or(false)) co_return nullptr;
 
@@ -113,13 +127,15 @@ io::Task<std::unique_ptr<Tunnel>> negotiate(Caller& caller, Channel& client) {
   const auto refusal = co_await refuse_unread(
       caller, audit::Event::request, policy::Reason::bad_request,
       "this port speaks HTTP and SOCKS5; a proxy URL begins with http:// or socks5h://");
-  co_await send_last_refusal(caller, client, refusal);
+  co_await send_refusal(caller, client, refusal);
   co_return nullptr;
 }
 
 }  // namespace
 
-io::Task<> serve_proxy_port(Caller& caller, Channel& client) {
+io::Task<> serve_proxy_port(Caller& caller, Channel& client, const Endpoint& peer, bool tls) {
+  const bool heard = co_await hear_preamble(caller, client, peer, tls);
+  if (!heard) co_return;
   // All that the negotiation needed is freed before the tunnel settles down to wait.
   const auto tunnel = co_await negotiate(caller, client);
   if (!tunnel) co_return;

@@ -25,10 +25,7 @@ std::optional<policy::Destination> destination_of(const AbsoluteUrl& url, std::s
 
 io::Task<Verdict> judge_next_hop(Passage& passage, const policy::Destination& next) {
   auto& caller = passage.caller();
-  const auto& client = caller.account->client;
-  auto verdict = client.decide(next);
-  const bool is_read = next.request->method == "GET" || next.request->method == "HEAD";
-  if (passage.verdict().follow_redirects && is_read) verdict = client.with_redirect_grant(std::move(verdict));
+  auto verdict = caller.decide(next, passage.verdict().follow_redirects);
   if (!verdict.allows()) co_return verdict;
 
   // A name that does not resolve is no denial: the client will find that out by itself.
@@ -43,6 +40,8 @@ io::Task<Verdict> judge_next_hop(Passage& passage, const policy::Destination& ne
 io::Task<std::optional<Refusal>> judge_location(Passage& passage, const std::string& location, int status) {
   auto& caller = passage.caller();
   auto& shared = caller.worker.shared;
+  const auto identity = caller.identity();  // keeps what the verdict points into
+  const auto& policy = *identity.edition->policy;
   const auto next = destination_of(*AbsoluteUrl::parse(location),
                                    next_method(passage.destination().request->method, status));
   auto verdict = Verdict::deny(Reason::bad_request);
@@ -52,7 +51,7 @@ io::Task<std::optional<Refusal>> judge_location(Passage& passage, const std::str
   if (!verdict.allows()) explained.why += " (redirected from " + passage.destination().host.to_string() + ")";
 
   // No setting lets a client be sent to a metadata address.
-  const bool blocked = !verdict.allows() && (shared.policy->network.redirects == policy::Redirects::block ||
+  const bool blocked = !verdict.allows() && (policy.network.redirects == policy::Redirects::block ||
                                              verdict.reason == Reason::metadata);
   const auto host = next ? next->host.to_string() : "";
   auto record = caller.record(audit::Event::redirect);
@@ -63,7 +62,7 @@ io::Task<std::optional<Refusal>> judge_location(Passage& passage, const std::str
   record.host = host;
   record.port = next ? next->port : 0;
   record.address = verdict.address;
-  record.location = recorded_part(location, *shared.policy);
+  record.location = recorded_part(location, policy);
   record.status = static_cast<unsigned>(status);
   record.detail = explained.why;
   record.hint = explained.hint;
@@ -72,11 +71,11 @@ io::Task<std::optional<Refusal>> judge_location(Passage& passage, const std::str
   if (blocked) {
     auto refusal = Refusal::denial(verdict.reason, next ? next->host.with_port(next->port) : "a redirect",
                                    std::move(explained.why), std::move(explained.hint));
-    if (verdict.reason == Reason::bad_request) refusal.status = 403;  // not the client's fault
+    if (refusal.status != 503) refusal.status = 403;  // nothing is wrong with the client's request
     co_return refusal;
   }
   if (next && written) {
-    shared.redirects.remember(caller.account->client, *next,
+    shared.redirects.remember(identity.account->client, *next,
                               {passage.id(), verdict.reason == Reason::redirect_grant});
   }
   co_return std::nullopt;

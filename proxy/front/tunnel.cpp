@@ -36,7 +36,7 @@ bool Tunnel::admits_only_web() const {
 }
 
 io::Task<std::optional<Refusal>> Tunnel::open() {
-  const bool lacks_ca = passage_.verdict().inspect && !passage_.caller().worker.shared.tls_server;
+  const bool lacks_ca = passage_.verdict().inspect && !passage_.edition().tls_server;
   if (lacks_ca && passage_.destination().port == 443) {
     passage_.overrule(Reason::protocol, "its rules need TLS to be inspected, and the policy has no tls.ca");
   }
@@ -54,6 +54,7 @@ void Tunnel::judge(const FirstBytes& first) {
   if (first.kind == Kind::malformed_tls)
     return passage_.overrule(Reason::protocol, "its TLS ClientHello is malformed");
   if (first.kind == Kind::other && admits_only_web()) return passage_.overrule(Reason::protocol);
+  if (first.kind == Kind::other && is_web_port(passage_.destination().port)) passage_.note_other_protocol_on_web_port();
   if (first.kind != Kind::tls) return;
 
   passage_.name_server(first.server_name);
@@ -63,7 +64,7 @@ void Tunnel::judge(const FirstBytes& first) {
   } else if (!named || *named != passage_.destination().host) {
     return passage_.overrule(Reason::name_mismatch);
   }
-  if (passage_.verdict().inspect && !passage_.caller().worker.shared.tls_server) {
+  if (passage_.verdict().inspect && !passage_.edition().tls_server) {
     passage_.overrule(Reason::protocol, "its rules need TLS to be inspected, and the policy has no tls.ca");
   }
 }
@@ -75,7 +76,7 @@ io::Task<> Tunnel::carry() {
   std::function<void()> hurry = [this, &timeouts] { passage_.allow_silence(timeouts.head); };
   const auto first =
       co_await passage_.deadline().run(read_first_bytes(client_, admits_only_web(), std::move(hurry)));
-  if (first) {
+  if (first && !passage_.stopped()) {
     judge(*first);
   } else if (!passage_.stopped() && !client_.input().empty()) {
     passage_.overrule(Reason::protocol, "its first bytes did not come whole in time");
@@ -137,27 +138,27 @@ io::Task<> Tunnel::serve_requests(bool tls) {
   const bool origin_is_untouched = origin_ && !download_.done() && passage_.bytes_down() == 0;
   download_ = {};
   if (origin_is_untouched)
-    caller.worker.pool.park({&caller.account->client, *route.host}, endpoint_, std::move(origin_));
+    caller.worker.pool.park({caller.identity().account->serial, *route.host}, endpoint_, std::move(origin_));
   origin_.reset();
-  if (passage_.bytes_down() == 0) passage_.hand_over_to_requests();
+  passage_.hand_over_to_requests();
 
   auto version = HttpVersion::http1;
   if (tls) {
     passage_.allow_silence(caller.timeouts().head);
     const auto agreed = co_await passage_.deadline().run(
-        shake_hands(client_, caller.worker.shared.tls_server->new_connection(*route.host)));
-    if (!agreed || !*agreed) {
-      co_return passage_.stop(agreed ? "the client: " + agreed->error().message +
-                                           "; does it trust the gate's CA?"
-                                     : "the client's TLS handshake timed out");
-    }
+        shake_hands(client_, passage_.edition().tls_server->new_connection(*route.host)));
+    if (!agreed) co_return passage_.stop("the client's TLS handshake timed out");
+    if (!*agreed) co_return passage_.stop("the client: " + agreed->error().message + "; does it trust the gate's CA?");
     version = **agreed;
   }
+  // The requests keep their own time. Only a review ends the tunnel under them.
+  if (!passage_.stopped()) passage_.deadline().clear();
   if (version == HttpVersion::http2) {
-    co_await serve_http2(caller, client_, route);
+    co_await passage_.deadline().run(serve_http2(caller, client_, route));
   } else {
-    co_await serve_http1(caller, client_, route);
+    co_await passage_.deadline().run(serve_http1(caller, client_, route));
   }
+  if (passage_.stopped()) client_.abort();
 }
 
 }  // namespace weir::proxy

@@ -93,6 +93,46 @@ Owned<SSL> TlsServer::new_connection(const policy::Host& host) {
   return connection;
 }
 
+TlsListener::TlsListener(const ListenerTls& files) : context_(new_context(TLS_server_method())) {
+  SSL_CTX* const context = context_.get();
+  SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return -1; });
+  require_openssl(SSL_CTX_use_certificate_chain_file(context, files.certificate.c_str()) == 1,
+                  "cannot use " + files.certificate + " as a PEM certificate");
+  require_openssl(SSL_CTX_use_PrivateKey_file(context, files.key.c_str(), SSL_FILETYPE_PEM) == 1,
+                  "cannot use " + files.key + " as the PEM key of " + files.certificate);
+  // Without resumption, every connection's certificate is checked anew.
+  SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+  SSL_CTX_set_options(context, SSL_OP_NO_TICKET);
+  SSL_CTX_set_num_tickets(context, 0);
+  if (!files.client_ca) return;
+  // A client without a certificate may still be known by its address or a token.
+  SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
+  for (const auto& root : read_certificates(*files.client_ca).value()) {
+    X509_STORE_add_cert(SSL_CTX_get_cert_store(context), root.get());
+    SSL_CTX_add_client_CA(context, root.get());
+  }
+}
+
+Owned<SSL> TlsListener::new_connection() const {
+  Owned<SSL> connection(SSL_new(context_.get()));
+  require_openssl(connection != nullptr, "cannot start TLS");
+  SSL_set_accept_state(connection.get());
+  return connection;
+}
+
+struct TlsClient::Sessions {
+  // The slot of a context in which it keeps them, and from which it frees them.
+  static int slot() {
+    static const int index = SSL_CTX_get_ex_new_index(
+        0, nullptr, nullptr, nullptr,
+        [](void*, void* kept, CRYPTO_EX_DATA*, int, long, void*) { delete static_cast<Sessions*>(kept); });
+    return index;
+  }
+
+  std::mutex mutex;
+  std::unordered_map<std::string, Owned<SSL_SESSION>> by_verified_name;
+};
+
 TlsClient::TlsClient(const std::vector<std::string>& trust) {
   for (const auto& path : trust) {
     for (auto& certificate : read_certificates(path).value()) extra_roots_.push_back(std::move(certificate));
@@ -118,18 +158,19 @@ void TlsClient::set_up() {
                                   X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS | X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
   SSL_CTX_set_session_cache_mode(context.get(), SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL_STORE);
   SSL_CTX_sess_set_new_cb(context.get(), keep_session);
-  SSL_CTX_set_app_data(context.get(), this);
+  sessions_ = new Sessions;
+SSL_CTX_set_ex_data(context.get(), Sessions::slot(), sessions_);
   ERR_clear_error();
   context_ = std::move(context);
 }
 
 int TlsClient::keep_session(SSL* connection, SSL_SESSION* session) {
-  auto& self = *static_cast<TlsClient*>(SSL_CTX_get_app_data(SSL_get_SSL_CTX(connection)));
+  auto& kept = *static_cast<Sessions*>(SSL_CTX_get_ex_data(SSL_get_SSL_CTX(connection), Sessions::slot()));
   const char* name = X509_VERIFY_PARAM_get0_host(SSL_get0_param(connection), 0);
   if (name == nullptr) return 0;
-  const std::lock_guard lock(self.mutex_);
-  make_room(self.sessions_, limits::kCachedSessions);
-  self.sessions_[name].reset(session);
+  const std::lock_guard lock(kept.mutex);
+  make_room(kept.by_verified_name, limits::kCachedSessions);
+  kept.by_verified_name[name].reset(session);
   return 1;
 }
 
@@ -147,7 +188,9 @@ Owned<SSL> TlsClient::new_connection(const policy::Host& host, bool offer_http2)
                   "cannot name the origin for TLS");
   const auto offer = offer_http2 ? kBothVersions : kBothVersions.substr(3);
   SSL_set_alpn_protos(connection.get(), bytes_of(offer), static_cast<unsigned>(offer.size()));
-  if (const auto session = sessions_.find(name); session != sessions_.end()) {
+  const std::lock_guard sessions_lock(sessions_->mutex);
+const auto& kept = sessions_->by_verified_name;
+if (const auto session = kept.find(name); session != kept.end()) {
     SSL_set_session(connection.get(), session->second.get());
   }
   SSL_set_connect_state(connection.get());

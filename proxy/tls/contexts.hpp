@@ -6,10 +6,10 @@
 #include <unordered_map>
 
 #include "base/clock.hpp"
-#include "policy/settings.hpp"
+#include "proxy/gate.hpp"
 #include "proxy/tls/certificate_authority.hpp"
 
-// The gate's two TLS roles. Both are shared by all threads.
+// The gate's TLS roles. Each is shared by all threads.
 namespace weir::proxy {
 
 // The gate as the server of an inspected host.
@@ -34,6 +34,18 @@ class TlsServer {
   std::unordered_map<std::string, Leaf> leaves_;
 };
 
+// The gate as the server of its own proxy port.
+class TlsListener {
+ public:
+  // Throws Failure if a file is unusable.
+  explicit TlsListener(const ListenerTls& files);
+
+  Owned<SSL> new_connection() const;
+
+ private:
+  Owned<SSL_CTX> context_;
+};
+
 // The gate as an origin's client. It always verifies the certificate and the name.
 class TlsClient {
  public:
@@ -44,13 +56,14 @@ class TlsClient {
   Owned<SSL> new_connection(const policy::Host& host, bool offer_http2);
 
  private:
+  struct Sessions;
   void set_up();
   static int keep_session(SSL* connection, ssl_session_st* session);
 
   std::vector<Owned<X509>> extra_roots_;
   std::mutex mutex_;
   Owned<SSL_CTX> context_;
-  std::unordered_map<std::string, Owned<ssl_session_st>> sessions_;  // by the name that was verified
+  Sessions* sessions_ = nullptr;  // the context's, which open connections keep alive past a reload
 };
 
 }  // namespace weir::proxy

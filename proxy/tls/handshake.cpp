@@ -14,8 +14,8 @@ using Status = io::Transfer::Status;
 // which it frees while idle.
 class TlsCipher final : public Cipher {
  public:
-  TlsCipher(io::Socket& socket, Owned<SSL> connection, std::string early)
-      : socket_(socket), connection_(std::move(connection)), early_(std::move(early)) {
+  // `below` is the TLS that the socket carries already, when a client of the TLS listener is inspected.
+  TlsCipher(io::Socket& socket, std::unique_ptr<Cipher> below, Owned<SSL> connection, std::string early) : socket_(socket), below_(std::move(below)), connection_(std::move(connection)), early_(std::move(early)) {
     static BIO_METHOD* const method = make_method();
     BIO* bio = BIO_new(method);
     require_openssl(bio != nullptr, "cannot start TLS");
@@ -52,11 +52,26 @@ class TlsCipher final : public Cipher {
   io::Waiter readable() override {
     if (read_waits_for_ == SSL_WRITING) return socket_.writable();
     // Unless the socket ran dry, OpenSSL may hold bytes of which the socket will never tell.
-    return read_waits_for_ == SSL_READING ? socket_.readable() : socket_.loop().end_of_turn();
+    return read_waits_for_ == SSL_READING ? readable_below() : socket_.loop().end_of_turn();
   }
 
   void say_goodbye() override {
     if (failure_ == 0 && SSL_shutdown(connection_.get()) < 0) ERR_clear_error();
+    if (below_) below_->say_goodbye();
+  }
+
+  std::optional<std::string> peer_name() const override {
+    const X509* certificate = SSL_get0_peer_certificate(connection_.get());
+    if (certificate == nullptr) return std::nullopt;
+    // A subject with no common name, or with two, names nobody.
+    const X509_NAME* subject = X509_get_subject_name(certificate);
+    const int index = X509_NAME_get_index_by_NID(subject, NID_commonName, -1);
+    if (index < 0 || X509_NAME_get_index_by_NID(subject, NID_commonName, index) >= 0) return "";
+    unsigned char* text = nullptr;
+    const int size = ASN1_STRING_to_UTF8(&text, X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, index)));
+    std::string name(text, text + std::max(size, 0));
+    OPENSSL_free(text);
+    return name;
   }
 
   io::Task<Result<HttpVersion>> handshake() {
@@ -65,7 +80,7 @@ class TlsCipher final : public Cipher {
     for (int done = 0; (done = SSL_do_handshake(connection)) != 1;) {
       const int need = SSL_get_error(connection, done);
       if (need == SSL_ERROR_WANT_READ) {
-        co_await socket_.readable();
+        co_await readable_below();
       } else if (need == SSL_ERROR_WANT_WRITE) {
         co_await socket_.writable();
       } else {
@@ -79,6 +94,10 @@ class TlsCipher final : public Cipher {
   }
 
  private:
+  io::Waiter readable_below() { return below_ ? below_->readable() : socket_.readable(); }
+  io::Transfer read_below(std::span<char> into) { return below_ ? below_->read(into) : socket_.receive(into); }
+  io::Transfer write_below(std::string_view bytes) { return below_ ? below_->write(bytes) : socket_.send(bytes); }
+
   template <class Call>
   io::Transfer attempt(Call call) {
     if (failure_ != 0) return {Status::failed, 0, failure_};
@@ -118,12 +137,12 @@ class TlsCipher final : public Cipher {
     if (size > 0) cipher.early_ = cipher.early_.substr(size);
     return cipher.report(bio,
                          size > 0 ? io::Transfer{Status::moved, size}
-                                  : cipher.socket_.receive({into, static_cast<std::size_t>(room)}),
+                                  : cipher.read_below({into, static_cast<std::size_t>(room)}),
                          BIO_FLAGS_READ);
   }
 
   static int bio_write(BIO* bio, const char* bytes, int size) {
-    return self(bio).report(bio, self(bio).socket_.send({bytes, static_cast<std::size_t>(size)}),
+    return self(bio).report(bio, self(bio).write_below({bytes, static_cast<std::size_t>(size)}),
                             BIO_FLAGS_WRITE);
   }
 
@@ -140,6 +159,7 @@ class TlsCipher final : public Cipher {
   }
 
   io::Socket& socket_;
+  std::unique_ptr<Cipher> below_;
   Owned<SSL> connection_;
   std::string early_;
   int read_waits_for_ = SSL_NOTHING;
@@ -151,11 +171,11 @@ class TlsCipher final : public Cipher {
 }  // namespace
 
 io::Task<Result<HttpVersion>> shake_hands(Channel& channel, Owned<SSL> connection) {
-  auto cipher = std::make_unique<TlsCipher>(channel.socket(), std::move(connection),
+  auto cipher = std::make_unique<TlsCipher>(channel.socket(), std::move(channel.cipher()), std::move(connection),
                                             std::string(channel.input().bytes()));
   channel.input().consume(channel.input().size());
   auto handshake = cipher->handshake();
-  channel.set_cipher(std::move(cipher));
+  channel.cipher() = std::move(cipher);
   return handshake;
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "base/io/socket.hpp"
@@ -18,6 +20,8 @@ class Cipher {
   // Waits until read() is worth another try.
   virtual io::Waiter readable() = 0;
   virtual void say_goodbye() = 0;
+  // The common name in the certificate that the peer showed, if it showed one.
+  virtual std::optional<std::string> peer_name() const = 0;
 };
 
 // A TCP connection, plain or under TLS, with a queue for each direction.
@@ -27,7 +31,7 @@ class Channel {
 
   io::Socket& socket() { return socket_; }
   bool is_plain() const { return cipher_ == nullptr; }
-  void set_cipher(std::unique_ptr<Cipher> cipher) { cipher_ = std::move(cipher); }
+  std::unique_ptr<Cipher>& cipher() { return cipher_; }
 
   // Bytes read and not yet consumed.
   Buffer& input() { return input_; }
@@ -58,6 +62,17 @@ class Channel {
   bool write_is_shut_ = false;
   bool aborted_ = false;
 };
+
+// Reads until `parse` makes a message of the input, and consumes that. Gives none if the input ends first.
+template <class Parse>
+auto read_message(Channel& channel, Parse parse) -> io::Task<decltype(parse({}))> {
+  for (;;) {
+    auto message = parse(channel.input().bytes());
+    if (message) channel.input().consume(message->size);
+    if (message || channel.input_is_over()) co_return message;
+    co_await channel.read_more();
+  }
+}
 
 // Sends what is queued, then reads for a short while. Closing with input unread would send a reset,
 // and the peer could lose our last answer to it (RFC 9112 section 9.6).

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/policy_options.hpp"
+
+namespace weir::cli {
+
+// The flags of `weir serve`, as typed.
+struct ServeOptions {
+  PolicyOptions policy;
+  std::vector<std::string> listen;
+  std::vector<std::string> listen_tls;
+  std::vector<std::string> dns;
+  std::vector<std::string> balancers;
+  std::optional<std::string> tls_cert;
+  std::optional<std::string> tls_key;
+  std::optional<std::string> client_ca;
+  std::optional<std::string> log;
+  std::optional<std::string> threads;
+  std::optional<std::string> metrics;
+  std::optional<std::string> control;
+  std::optional<std::string> state;
+  std::optional<std::string> drain;
+  bool anonymous = false;
+};
+
+}  // namespace weir::cli

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+
+#include "policy/address_check.hpp"
+#include "policy/budget.hpp"
+#include "proxy/credentials/broker.hpp"
+#include "proxy/gate.hpp"
+#include "proxy/tls/contexts.hpp"
+
+namespace weir::proxy {
+
+// One client of the policy, and what it has used.
+struct Account {
+  Account(const policy::Client& rules, policy::OwnAddresses own, std::uint64_t number, const Account* predecessor);
+
+  const policy::Client& client;
+  const policy::AddressCheck address_check;
+  policy::Budget budget;
+  const std::uint64_t serial;  // no other account has it, in any edition
+};
+
+// A policy, with all that is made from it. A reload makes a new one, which takes over the budgets'
+// counts, the placeholders and a box's CA. Shared by all threads.
+struct Edition {
+  // Throws Failure if a secret, a key or a certificate cannot be had.
+  Edition(std::shared_ptr<const policy::Policy> loaded, const Gate::Options& options, const Edition* predecessor);
+
+  // Call once, before any thread sees the edition.
+  void open_accounts(const policy::OwnAddresses& own, Edition* predecessor);
+  Account& account_of(const policy::Client& client) { return accounts[&client - policy->clients.data()]; }
+
+  const std::shared_ptr<const policy::Policy> policy;
+  Broker broker;
+  TlsClient tls_client;
+  const std::shared_ptr<TlsServer> tls_server;      // null without a CA
+  const std::unique_ptr<TlsListener> tls_listener;  // null without such a listener
+  std::deque<Account> accounts;                     // one for each of the policy's clients, in their order
+};
+
+}  // namespace weir::proxy
