@@ -3,12 +3,12 @@
 #include <fmt/core.h>
 
 #include "base/diagnostics.hpp"
-#include "base/program.hpp"
 #include "base/text.hpp"
 
 namespace weir::audit {
 
-AlertCommand::AlertCommand(std::vector<std::string> words, Log& log) : words_(std::move(words)) {
+AlertCommand::AlertCommand(std::vector<std::string> words, Log& log, RunCommand run)
+    : words_(std::move(words)), run_(std::move(run)) {
   if (words_.empty()) return;
   log.observe([this, &log](const Record& record) {
     if (!record.is_alert()) return;
@@ -28,7 +28,7 @@ AlertCommand::~AlertCommand() {
 void AlertCommand::deliver(const std::string& line) {
   if (Clock::now() > give_up_at_.load()) {
     ++dropped_;
-  } else if (const auto ran = run_program(words_, line, kPatience); !ran) {
+  } else if (const auto ran = run_(words_, line, {}); !ran) {
     diagnostics::warn("alerts.command: " + ran.error().message);
   }
 }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "audit/log.hpp"
-#include "base/clock.hpp"
+#include "base/command.hpp"
 #include "base/worker.hpp"
 
 namespace weir::audit {
@@ -19,14 +19,15 @@ class AlertCommand {
   static constexpr Duration kPatience{10'000};
 
   // Observes `log`, which must write nothing once this is destroyed. With no words it does nothing.
-  AlertCommand(std::vector<std::string> words, Log& log);
-  // Delivers what is waiting, for as long as kPatience.
+  AlertCommand(std::vector<std::string> words, Log& log, RunCommand run = run_command);
+  // Goes on with what is waiting, but starts no run once kPatience is over.
   ~AlertCommand();
 
  private:
   void deliver(const std::string& line);
 
   std::vector<std::string> words_;
+  RunCommand run_;
   std::atomic<Instant> give_up_at_ = Instant::max();
   std::atomic<std::size_t> dropped_ = 0;
   Worker worker_{kMaxWaiting};

@@ -115,6 +115,14 @@ std::vector<std::uint64_t> read_process_status(int proc, const std::string& proc
   return fields;
 }
 
+std::vector<char*> c_strings(const std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  pointers.reserve(words.size() + 1);
+  for (const auto& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
 Flag::Flag() : fd_(must_open(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "cannot make an eventfd")) {}
 
 void Flag::raise() const {

@@ -48,6 +48,9 @@ std::optional<std::uint64_t> number_after(std::string_view text, std::string_vie
 // The fields of /proc/PID/stat, indexed as proc(5) numbers them. What is no unsigned number is 0.
 std::vector<std::uint64_t> read_process_status(int proc, const std::string& process);
 
+// For execve(2). The pointers live as long as `words`.
+std::vector<char*> c_strings(const std::vector<std::string>& words);
+
 // An eventfd that one thread raises and others poll. It stays raised.
 class Flag {
  public:

@@ -16,6 +16,7 @@ namespace {
 struct ProbeOptions {
   BoxOptions box;
   bool json = false;
+  std::vector<std::string> only;
   std::optional<std::string> targets;
   std::vector<std::string> attempts;
 };
@@ -82,7 +83,7 @@ std::string as_json(const Findings& findings, const Authority& authority) {
 int probe(const ProbeOptions& options) {
   const auto settings = options.box.load();
   const auto authority = authority_of(settings);
-  const auto findings = run_trials(settings);
+  const auto findings = run_trials(settings, options.only);
   write_all(STDOUT_FILENO, (options.json ? as_json : as_text)(findings, authority)).value();
   return findings.ok() ? kExitYes : kExitNo;
 }
@@ -100,6 +101,8 @@ Command probe_command() {
                   .summary = "Prove each boundary of a box on this machine, and show what a policy hands in",
                   .examples = "  weir probe\n  weir probe -p policy.yaml --write . --json"};
   options->box.add_to(command);
+  command.options.push_back({"--only", &options->only, "BOUNDARY",
+                             "Try only files, network, dns, environment, unix-sockets, process or limits"});
   command.options.push_back({"--json", &options->json, "", "Print one JSON object"});
   command.subcommands.push_back(
       {.name = "attempt",

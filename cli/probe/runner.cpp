@@ -10,7 +10,6 @@
 #include <functional>
 
 #include "base/diagnostics.hpp"
-#include "base/program.hpp"
 #include "base/text.hpp"
 #include "cli/run/session.hpp"
 #include "launcher/kernel.hpp"
@@ -94,7 +93,7 @@ Transcript Runner::unconfined(const std::vector<std::string>& attempts) const {
   const auto words = command(attempts, false);
   return in_child([&] {
     return static_cast<int>(
-        must(::execv(program_.c_str(), c_strings(words).data()), "cannot run " + program_));
+        must(::execv(program_.c_str(), launcher::c_strings(words).data()), "cannot run " + program_));
   });
 }
 

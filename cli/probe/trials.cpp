@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/phrases.hpp"
 #include "cli/probe/runner.hpp"
 #include "launcher/files/plan.hpp"
 #include "launcher/probe/attempts.hpp"
@@ -46,10 +47,24 @@ bool policy_allows(const Attempt& attempt, const policy::Client& client, const l
   return verdict.allows() && verdict.rule != nullptr && verdict.rule->host().to_string() == "127.0.0.1";
 }
 
+void check_choice(const std::string& word) {
+  std::vector<std::string_view> boundaries = {"limits"};
+  for (const auto& attempt : launcher::boundary_attempts()) {
+    if (attempt.name == word || attempt.boundary == word) return;
+    if (boundaries.back() != attempt.boundary) boundaries.push_back(attempt.boundary);
+  }
+  for (const auto& limit : launcher::limit_attempts()) {
+    if (limit.attempt.name == word || limit.attempt.boundary == word) return;
+  }
+  throw Failure(
+      fmt::format("--only: there is no boundary \"{}\"; {}", excerpt(word), suggest(word, boundaries)));
+}
+
 class Trials {
  public:
-  Trials(const BoxSettings& settings, const launcher::Host& host)
-      : settings_(settings),
+  Trials(const BoxSettings& settings, const launcher::Host& host, const std::vector<std::string>& only)
+      : only_(only),
+        settings_(settings),
         host_(host),
         scene_(place_for_scene(settings, host)),
         runner_(settings, scene_) {}
@@ -65,6 +80,11 @@ class Trials {
   }
 
  private:
+  bool is_chosen(std::string_view boundary, std::string_view name) const {
+    return only_.empty() || std::any_of(only_.begin(), only_.end(),
+                                        [&](const auto& word) { return word == boundary || word == name; });
+  }
+
   bool got_through(const Attempt& attempt, const Transcript& transcript, bool confined) const {
     const bool said = transcript.says(attempt.name, "through");
     if (attempt.witness == nullptr) return said;
@@ -73,7 +93,11 @@ class Trials {
   }
 
   void try_boundaries() {
-    const auto attempts = launcher::boundary_attempts();
+    std::vector<Attempt> attempts;
+    for (const auto& attempt : launcher::boundary_attempts()) {
+      if (is_chosen(attempt.boundary, attempt.name)) attempts.push_back(attempt);
+    }
+    if (attempts.empty()) return;
     std::vector<std::string> names;
     for (const auto& attempt : attempts) names.emplace_back(attempt.name);
     const auto outside = runner_.unconfined(names);
@@ -109,14 +133,15 @@ class Trials {
   }
 
   void add_what_cannot_be_tried(const Transcript& run) {
-    if (host_.landlock_abi < launcher::kLandlockAbiWithUnixSockets) {
+    if (is_chosen("unix-sockets", "late-unix") &&
+        host_.landlock_abi < launcher::kLandlockAbiWithUnixSockets) {
       findings_.all.push_back(
           {"late-unix", "unix-sockets", "connect to a host socket that appears later", Result::unsupported,
            "this kernel's Landlock cannot refuse that, so a socket that the host makes in a "
            "granted folder after the start is OPEN to the box; keep such folders out of the "
            "grants, or use a kernel with Landlock ABI 9"});
     }
-    if (run.err.find("capture is off") != std::string::npos) {
+    if (is_chosen("network", "capture") && run.err.find("capture is off") != std::string::npos) {
       findings_.all.push_back(
           {"capture", "network", "capture programs that ignore the proxy variables", Result::unsupported,
            "this kernel gives weir no nftables, so such programs reach nothing at all; load "
@@ -128,7 +153,8 @@ class Trials {
     bool has_cpu_cgroup = false;
     for (const auto& limit : launcher::limit_attempts()) {
       const auto& attempt = limit.attempt;
-      if (attempt.name == "cpu-count" && has_cpu_cgroup) continue;
+      if (!is_chosen(attempt.boundary, attempt.name) || (attempt.name == "cpu-count" && has_cpu_cgroup))
+        continue;
       const std::vector<std::string> names = {std::string(attempt.name)};
       const bool control = runner_.unconfined(names).says(attempt.name, "through");
       const auto inside = runner_.confined(names, limit.small_limits);
@@ -155,6 +181,7 @@ class Trials {
                 : finding_of(attempt, Result::fail, "the limit did not hold");
   }
 
+  const std::vector<std::string>& only_;
   const BoxSettings& settings_;
   const launcher::Host& host_;
   launcher::Scene scene_;
@@ -170,9 +197,10 @@ bool Findings::ok() const {
          });
 }
 
-Findings run_trials(const BoxSettings& settings) {
+Findings run_trials(const BoxSettings& settings, const std::vector<std::string>& only) {
+  for (const auto& word : only) check_choice(word);
   const auto host = launcher::Host::current();
-  return Trials(settings, host).run();
+  return Trials(settings, host, only).run();
 }
 
 }  // namespace weir::cli

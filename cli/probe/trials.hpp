@@ -29,6 +29,7 @@ struct Findings {
 };
 
 // Makes each attempt, first unconfined and then under `weir run`'s own code. Throws a Failure.
-Findings run_trials(const BoxSettings& settings);
+// `only` names boundaries or single attempts; if it is empty, all are made.
+Findings run_trials(const BoxSettings& settings, const std::vector<std::string>& only);
 
 }  // namespace weir::cli

@@ -4,7 +4,7 @@
 
 #include <thread>
 
-#include "base/program.hpp"
+#include "base/command.hpp"
 #include "launcher/kernel.hpp"
 
 namespace weir::launcher {
@@ -21,14 +21,14 @@ bool enter_systemd_scope(const std::string& name) {
   // By its full path, since a folder on PATH may be one that a box has written.
   // clang-format off
   const std::vector<std::string> call = {
-      "/usr/bin/busctl", ::geteuid() == 0 ? "--system" : "--user", "call",
+      "/usr/bin/busctl", ::geteuid() == 0 ? "--system" : "--user", "--timeout=5", "call",
       "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager",
       "StartTransientUnit", "ssa(sv)a(sa(sv))", unit, "fail",
       "3", "PIDs", "au", "1", std::to_string(::getpid()), "Delegate", "b", "true",
       "CollectMode", "s", "inactive-or-failed",
       "0"};
   // clang-format on
-  if (!run_program(call, "", kPatience)) return false;
+  if (!run_command(call)) return false;
 
   // The call only queues the move.
   for (const auto deadline = Clock::now() + kPatience; Clock::now() < deadline;) {

@@ -11,7 +11,6 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "base/program.hpp"
 #include "launcher/kernel.hpp"
 #include "launcher/process/landlock.hpp"
 #include "launcher/process/seccomp.hpp"
