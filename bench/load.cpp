@@ -106,6 +106,8 @@ std::string page() {
 
 bool is_whole_page(std::string_view bytes) {
   is_whole_head(bytes);
+  // A proxy that may change a body sends it in chunks.
+  if (bytes.find("chunked\r\n") != std::string_view::npos) return bytes.ends_with("\r\n0\r\n\r\n");
   return bytes.ends_with(kPageEnd);
 }
 

@@ -57,3 +57,4 @@ endforeach()
 target_link_libraries(e2e_inspection PRIVATE PkgConfig::nghttp2)
 
 include(fuzz/targets.cmake OPTIONAL)
+include(deploy/targets.cmake OPTIONAL)
