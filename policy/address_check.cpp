@@ -49,13 +49,13 @@ struct Screening {
     if (public_only) return false;
 
     Readings opened;
-    visit_matching(client.allow, address, [&](const Rule& rule) {
+    question.visit(client.allow, address, [&](const Rule& rule) {
       if (opens(rule.host().range()) && (sees_requests || !rule.names_requests()))
         opened |= question.allowed_by(rule);
     });
     const auto add_rules_of = [&](const Hostname* host, const Question& asked) {
       if (host == nullptr) return;
-      visit_matching(client.allow, std::string_view(host->text()), [&](const Rule& rule) {
+      asked.visit(client.allow, *host, [&](const Rule& rule) {
         if (any_opens(rule.options().addresses)) opened |= asked.allowed_by(rule);
       });
     };

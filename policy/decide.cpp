@@ -47,7 +47,7 @@ int nearness(Reason reason) {
 Verdict sum_of_allows(RuleSets allow, const Host& host, const Question& question) {
   Verdict verdict;
   Readings allowed;
-  visit_matching(allow, host, [&](const Rule& rule) {
+  question.visit(allow, host, [&](const Rule& rule) {
     const auto& options = rule.options();
     const auto readings = question.allowed_by(rule);
     allowed |= readings;

@@ -42,11 +42,12 @@ void visit_wider(RuleSets sets, const Rule& rule, RuleSet::Visitor visitor) {
   const auto if_wider = [&](const Rule& other) {
     if (other.host().covers(host)) visitor(other);
   };
+  const PathReadings path(rule.path() != nullptr ? std::string_view(rule.path()->text()) : "");
   if (host.kind() == HostPattern::Kind::address)
-    return visit_matching(sets, Host(host.range().first()), if_wider);
+    return visit_matching(sets, Host(host.range().first()), if_wider, &path);
   // A wider pattern matches this one's text, read as a name with "*" for a letter.
   const bool bare = host.kind() == HostPattern::Kind::self_and_below;
-  visit_matching(sets, std::string_view(bare ? host.name() : host.to_string()), if_wider);
+  visit_matching(sets, std::string_view(bare ? host.name() : host.to_string()), if_wider, &path);
 }
 
 }  // namespace weir::policy

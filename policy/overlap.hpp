@@ -13,7 +13,8 @@ bool covers(const Rule& wide, const Rule& narrow);
 // Whether they share a host and a port.
 bool share_a_place(const Rule& a, const Rule& b);
 
-// Visits the rules whose host covers that of `rule`, which may be among them.
+// Visits the rules whose host covers that of `rule`, which may be among them. Of a family it visits the
+// first, and those whose path may cover that of `rule`.
 void visit_wider(RuleSets sets, const Rule& rule, RuleSet::Visitor visitor);
 
 }  // namespace weir::policy

@@ -287,6 +287,16 @@ bool PathPattern::matches_any_reading(const PathReadings& path) const {
   return match(path).any();
 }
 
+std::string_view PathPattern::fixed_start() const {
+  const std::string_view whole = text();
+  for (auto rest = whole; !rest.empty();) {
+    const auto before = whole.substr(0, whole.size() - rest.size());
+    const auto component = take_component(rest);
+    if (component.find('*') != npos || !is_plain_path(component)) return before;
+  }
+  return whole;
+}
+
 bool PathPattern::covers(const PathPattern& other) const {
   if (text() == other.text()) return true;
   const std::string_view theirs = other.text();

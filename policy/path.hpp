@@ -57,6 +57,8 @@ class PathPattern {
 
   bool matches_everything() const { return text().empty() || text() == "/**"; }
   const std::string& text() const { return readings_.front(); }
+  // Its first components, as far as they have no "*" and only one reading.
+  std::string_view fixed_start() const;
 
  private:
   // One, if they are all the same.

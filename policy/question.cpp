@@ -11,6 +11,12 @@ const PathReadings& Question::path() const {
   return *path_;
 }
 
+void Question::visit(RuleSets sets, const Host& host, RuleSet::Visitor visitor) const {
+  const bool by_path =
+      request_ && std::any_of(sets.begin(), sets.end(), [](const auto& set) { return set->has_families(); });
+  visit_matching(sets, host, visitor, by_path ? &path() : nullptr);
+}
+
 bool Question::method_fits(const Rule& allow) const {
   const auto& methods = allow.methods();
   return !request_ || methods.empty() ||
@@ -53,11 +59,11 @@ Question::Denial Question::check(RuleSets deny, const Host& host) const {
       perhaps = &rule;
     }
   };
-  visit_matching(deny, host, consider);
+  visit(deny, host, consider);
   if (host.address() != nullptr) {
     for (const Host inner : embedded_addresses(*host.address())) {
       layer = &inner;
-      visit_matching(deny, inner, consider);
+      visit(deny, inner, consider);
     }
   }
   if (matched != nullptr) {

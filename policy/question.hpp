@@ -17,6 +17,9 @@ class Question {
   Question(std::uint16_t port, std::optional<Request> request) : port_(port), request_(request) {}
   explicit Question(const Destination& destination) : Question(destination.port, destination.request) {}
 
+  // Visits the rules that may bear on this.
+  void visit(RuleSets sets, const Host& host, RuleSet::Visitor visitor) const;
+
   bool port_fits(const Rule& allow) const { return !port_ || allow.covers_port(*port_); }
   bool method_fits(const Rule& allow) const;
   // The readings of the path under which the rule allows this. A tunnel passes if some request would.

@@ -38,8 +38,7 @@ std::optional<Attempt> Attempt::from(const Entry& entry) {
   const auto decision = policy::parse_decision(entry.decision);
   const auto reason = policy::parse_reason(entry.reason);
   auto target = target_of(entry);
-  // A host port is opened by its flag, and not by the policy.
-  if (!decision || !target || entry.rule.starts_with("--host-port")) return std::nullopt;
+  if (!decision || !target) return std::nullopt;
 
   Attempt attempt{.kind = target->method.empty() ? Kind::tunnel : Kind::request,
                   .target = std::move(*target),

@@ -85,6 +85,7 @@ std::size_t quoted_size(std::string_view text) {
 std::optional<std::string_view> slip_in(std::string_view line) {
   const auto indent = line.substr(0, line.find_first_not_of(" \t"));
   if (indent.find('\t') != npos && !without_comment(line).empty()) return "indent with spaces, not tabs";
+  if (line.starts_with("```")) return "remove this line: it is a Markdown fence, not YAML";
   char previous = ':';
   for (std::size_t at = 0; at < line.size() && line[at] != '#'; ++at) {
     if ((line[at] == '"' || line[at] == '\'') && std::string_view(":-,[{").find(previous) != npos) {

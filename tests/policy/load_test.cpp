@@ -23,6 +23,7 @@ TEST(PolicyFile, NamesTheLineAndTheCureOfEachSlip) {
   expect_errors({
       {"network:\n  allowed: [a.test]",
        R"(policy.yaml:2: unknown key "allowed" in network; did you mean "allow"?)"},
+      {"```yaml\nnetwork: {}\n```", "policy.yaml:1: remove this line"},
       {"netwrok: {}", R"(policy.yaml:1: unknown key "netwrok"; did you mean "network"?)"},
       {"version: 1\ndeny: [a.test]",
        R"(policy.yaml:2: unknown key "deny" at the top level; indent it under "network:")"},

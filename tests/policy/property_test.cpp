@@ -137,6 +137,42 @@ TEST(Properties, AddingADenyAllowsNothingAddingAnAllowDeniesNothingAndOrderIsNot
   EXPECT_GT(widened, 10);
 }
 
+TEST(Properties, PathsThatAreHashedDecideAsPathsThatAreTriedOneByOne) {
+  Dice dice(6);
+  const auto path_of = [&](const std::vector<std::string>& components) {
+    std::string path;
+    for (auto count = 1 + dice.below(3); count > 0; --count) path += "/" + dice.pick(components);
+    return path;
+  };
+  std::set<std::string> codes;
+  for (int round = 0; round < 40; ++round) {
+    std::string hashed = "network:\n";
+    std::string one_by_one = hashed;
+    for (const std::string key : {"allow", "deny"}) {
+      hashed += "  " + key + ":\n";
+      one_by_one += "  " + key + ":\n";
+      for (auto count = key == "allow" ? 12 : 3; count > 0; --count) {
+        const auto rule = "'a.test" + path_of({"x", "y", "Z", "x", "y", "x*", "x%2fy", "x."}) + "'\n";
+        hashed += "  - " + rule;
+        // Each entry in the long form has options of its own, and so is in no family.
+        one_by_one += "  - rule: " + rule;
+      }
+    }
+    const auto fast = load(hashed);
+    const auto naive = load(one_by_one);
+    ASSERT_TRUE(fast->default_client().allow[0]->has_families() &&
+                !naive->default_client().allow[0]->has_families());
+    for (int probe = 0; probe < 30; ++probe) {
+      const auto target =
+          "a.test" + path_of({"x", "y", "x", "y", "Z", "z", "..", "", "%78", "x%2fy", "y;a", "x."});
+      ASSERT_EQ(code_of(verdict_on(*fast, target)), code_of(verdict_on(*naive, target))) << target << "\n"
+                                                                                         << hashed;
+      codes.insert(code_of(verdict_on(*fast, target)));
+    }
+  }
+  EXPECT_EQ(codes, (std::set<std::string>{"ambiguous-path", "deny-rule", "path", "rule"}));
+}
+
 TEST(Properties, ARuleThatIsSaidToCoverAnotherAllowsAllThatItDoes) {
   Dice dice(3);
   int checked = 0;
