@@ -1,9 +1,11 @@
 #!/usr/bin/env bash
 # Runs every test, optimized and under ASan and UBSan.
 source scripts/common.bash
+source scripts/peers.bash
 for list in scripts/packages/test*.txt; do
   install_packages "$(basename "$list" .txt)"
 done
+unpack_peers
 for folder in build build-asan; do
   build "$folder"
   ctest --test-dir "$folder" --verbose -j "$(nproc)" "$@"

@@ -32,8 +32,10 @@ Result<Aim> aim_of(const Route& route, const Request& request) {
   if (request.method == "CONNECT")
     return Error{"CONNECT is served on the proxy port only, not inside a tunnel"};
   // HTTP/2 can put a whole URL here, which an HTTP/1 origin would heed instead of Host.
-  const bool is_path = request.target.starts_with('/') || (request.target == "*" && request.method == "OPTIONS");
-  if (!is_path || request.target.find('#') != std::string_view::npos) return Error{"the request target is not a path"};
+  const bool is_path =
+      request.target.starts_with('/') || (request.target == "*" && request.method == "OPTIONS");
+  if (!is_path || request.target.find('#') != std::string_view::npos)
+    return Error{"the request target is not a path"};
   if (route.kind == Route::Kind::proxy && request.scheme.empty()) {
     return Error{"this is a proxy port: name it in http_proxy, or ask for a whole URL"};
   }
@@ -50,7 +52,9 @@ Result<Aim> aim_of(const Route& route, const Request& request) {
   if (!authority) return Error{"the host or the port is malformed"};
   auto host = policy::Host::parse(authority->host);
   if (!host) return host.error();
-  if (route.kind == Route::Kind::captured) return Aim{{std::move(*host), route.port, asked}, false, authority->port.value_or(route.port) != route.port};
+  if (route.kind == Route::Kind::captured)
+    return Aim{
+        {std::move(*host), route.port, asked}, false, authority->port.value_or(route.port) != route.port};
 
   const auto usual_port = default_port(request.scheme).value_or(0);
   if (usual_port != 80 && usual_port != 443) return Error{"the URL's scheme must be http or https"};
@@ -65,7 +69,9 @@ class Exchange {
         client_(client),
         passage_(caller, std::move(aim.destination)),
         tls_(aim.tls) {
-    if (aim.names_another_host) passage_.overrule(Reason::name_mismatch, "its Host is not the host and port that the connection is for");
+    if (aim.names_another_host)
+      passage_.overrule(Reason::name_mismatch,
+                        "its Host is not the host and port that the connection is for");
   }
 
   // Gives the refusal to answer with, unless the origin's answer has begun.
@@ -120,7 +126,8 @@ class Exchange {
     const auto* account = caller_.identity().account;
     if (account != nullptr && !passage_.edition().policy->credentials.empty()) {
       // A secret is bound to where the request really goes, which for a mirror is the mirror.
-      const policy::Destination to{passage_.origin_host(), passage_.origin_port(), policy::Request{request_.method, request_.target}};
+      const policy::Destination to{passage_.origin_host(), passage_.origin_port(),
+                                   policy::Request{request_.method, request_.target}};
       claim = passage_.edition().broker.judge(account->client, to, tls_ && !granted, request_.fields);
       if (!claim.misuse.empty()) passage_.overrule(Reason::credential_misuse, claim.misuse);
       if (!claim.misuse.empty() || passage_.verdict().allows()) passage_.name_credential(claim.names);
@@ -158,8 +165,12 @@ class Exchange {
   // dead is replaced once, if the request may be sent again.
   io::Task<std::optional<Refusal>> ask_origin() {
     auto& pool = caller_.worker.pool;
-    const OriginPool::Key key{caller_.identity().account->serial, passage_.origin_host(), tls_, goes_to_parent()};
-    const auto how = goes_to_parent() ? Speaking::to_parent : !tls_ ? Speaking::tcp : request_.upgrade.empty() ? Speaking::tls_with_http2 : Speaking::tls;
+    const OriginPool::Key key{caller_.identity().account->serial, passage_.origin_host(), tls_,
+                              goes_to_parent()};
+    const auto how = goes_to_parent()           ? Speaking::to_parent
+                     : !tls_                    ? Speaking::tcp
+                     : request_.upgrade.empty() ? Speaking::tls_with_http2
+                                                : Speaking::tls;
     const auto& clearance = passage_.way().clearance;
     const Endpoint parents_choice{IpAddress(), passage_.origin_port()};
     const auto endpoints = clearance ? clearance->endpoints() : std::span(&parents_choice, 1);
@@ -196,6 +207,7 @@ class Exchange {
     } else {
       if (request_.upgrade.empty()) origin_->request_body().finish({});
       co_await origin_->request_body().flush();  // a failure shows when the answer is read
+      if (request_.upgrade.empty()) watch_client();
     }
     for (int interim = 0; interim <= limits::kInterimResponses; ++interim) {
       auto response = co_await origin_->response();
@@ -226,8 +238,21 @@ class Exchange {
     upload_.start();
   }
 
+  // An origin may work for minutes on an answer. It should learn that nobody is waiting any more.
+  void watch_client() {
+    watch_ = stop_at(client_.await_loss());
+    watch_.start();
+  }
+
+  io::Task<> stop_at(io::Task<> loss) {
+    if (!loss) co_return;
+    co_await loss;
+    passage_.stop("");
+  }
+
   io::Task<> send_body() {
     const auto end = co_await pump(client_.request_body(), origin_->request_body(), passage_.upload());
+    if (end == PumpEnd::done && request_.upgrade.empty()) watch_client();
     // An origin that stops reading may still have an answer, such as 413.
     if (end == PumpEnd::done || end == PumpEnd::sink_broken) co_return;
     body_is_malformed_ = end == PumpEnd::source_malformed;
@@ -235,11 +260,11 @@ class Exchange {
   }
 
   io::Task<Refusal> why_stopped() {
-    if (passage_.verdict().allows()) {
-      passage_.overrule(Reason::bad_request,
-                        body_is_malformed_ ? "the request's body is malformed" : "the request was cut short");
-    }
-    return passage_.refuse();
+    if (body_is_malformed_) passage_.overrule(Reason::bad_request, "the request's body is malformed");
+    if (!passage_.verdict().allows()) co_return co_await passage_.refuse();
+    // The client has left or fallen silent, which is no decision of ours.
+    passage_.note_detail("the client left before the answer");
+    co_return Refusal::denial(Reason::bad_request, "", "the request was cut short");
   }
 
   io::Task<bool> relay_response() {
@@ -281,6 +306,7 @@ class Exchange {
   std::unique_ptr<ResponseScrub> scrub_;
   std::optional<Response> response_;
   io::Task<> upload_;
+  io::Task<> watch_;
 };
 
 }  // namespace

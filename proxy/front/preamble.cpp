@@ -12,13 +12,14 @@ io::Task<Result<>> read_preamble(Caller& caller, Channel& client, bool from_bala
   if (from_balancer) {
     const auto header = co_await read_message(client, parse_proxy_header);
     if (!header && client.input().empty()) co_return Error();
-    if (!header || !header->valid) co_return Error{"a listed balancer must begin with a PROXY protocol header"};
+    if (!header || !header->valid)
+      co_return Error{"a listed balancer must begin with a PROXY protocol header"};
     if (header->source) caller.show_source(*header->source);
   }
   if (!tls) co_return Result<>();
 
-  if (client.input().empty()) co_await client.read_more();
-  if (client.input().empty()) co_return Error();
+  const bool spoke = co_await client.await_input();
+  if (!spoke) co_return Error();
   const auto agreed = co_await shake_hands(client, caller.edition().tls_listener->new_connection());
   if (!agreed) co_return agreed.error();
   if (auto name = client.cipher()->peer_name()) caller.show_certificate(std::move(*name));
@@ -29,16 +30,18 @@ io::Task<Result<>> read_preamble(Caller& caller, Channel& client, bool from_bala
 
 io::Task<bool> hear_preamble(Caller& caller, Channel& client, const Endpoint& peer, bool tls) {
   const auto& balancers = caller.worker.shared.options.balancers;
-  const bool from_balancer =
-      std::any_of(balancers.begin(), balancers.end(), [&](const auto& range) { return range.contains(peer.address); });
+  const bool from_balancer = std::any_of(balancers.begin(), balancers.end(),
+                                         [&](const auto& range) { return range.contains(peer.address); });
   if (!from_balancer && !tls) co_return true;
 
   io::Deadline deadline(caller.worker.loop);
   deadline.set(caller.timeouts().head);
   const auto heard = co_await deadline.run(read_preamble(caller, client, from_balancer, tls));
   if (heard && *heard) co_return true;
-  std::string why = heard ? heard->error().message : "the PROXY header or the TLS handshake did not come in time";
-  const auto reason = heard && heard->error().code == EKEYREJECTED ? policy::Reason::unauthenticated : policy::Reason::bad_request;
+  std::string why =
+      heard ? heard->error().message : "the PROXY header or the TLS handshake did not come in time";
+  const auto reason = heard && heard->error().code == EKEYREJECTED ? policy::Reason::unauthenticated
+                                                                   : policy::Reason::bad_request;
   if (!why.empty()) co_await refuse_unread(caller, audit::Event::connect, reason, std::move(why));
   co_return false;
 }

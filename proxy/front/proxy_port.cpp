@@ -26,8 +26,8 @@ io::Task<Answered> answer_connect(Caller& caller, Channel& client, const Request
     tunnel = std::make_unique<Tunnel>(caller, client, std::move(*host), *authority->port);
     auto& passage = tunnel->passage();
     if (const auto* account = caller.identity().account) {
-      auto claim = caller.edition().broker.judge(account->client, passage.destination(), false,
-                                                     request.fields);
+      auto claim =
+          caller.edition().broker.judge(account->client, passage.destination(), false, request.fields);
       if (!claim.misuse.empty()) passage.overrule(policy::Reason::credential_misuse, claim.misuse);
       passage.name_credential(std::move(claim.names));
     }
@@ -64,9 +64,11 @@ io::Task<Result<socks::Request>> read_socks_request(Caller& caller, Channel& cli
   if (!greeting) co_return Error{"the SOCKS greeting was cut short"};
   const bool wants_password = caller.edition().policy->names_clients || !greeting->offers_no_authentication;
   const auto method = greeting->offers_password && wants_password ? socks::Method::password
-                      : greeting->offers_no_authentication ? socks::Method::none : socks::Method::unacceptable;
+                      : greeting->offers_no_authentication        ? socks::Method::none
+                                                                  : socks::Method::unacceptable;
   client.output().append(socks::greeting_reply(method));
-  if (method == socks::Method::unacceptable) co_return Error{"the SOCKS client offers no method that weir has"};
+  if (method == socks::Method::unacceptable)
+    co_return Error{"the SOCKS client offers no method that weir has"};
   co_await client.flush();
 
   if (method == socks::Method::password) {
@@ -111,7 +113,7 @@ io::Task<std::unique_ptr<Tunnel>> serve_socks(Caller& caller, Channel& client, i
 io::Task<std::unique_ptr<Tunnel>> negotiate(Caller& caller, Channel& client) {
   io::Deadline deadline(caller.worker.loop);
   deadline.set(caller.timeouts().head);
-  const auto spoke = co_await deadline.run(client.read_more());
+  const auto spoke = co_await deadline.run(client.await_input());
   if (!spoke) {
     const auto refusal = co_await refuse_unread(caller, audit::Event::request, policy::Reason::bad_request,
                                                 "the head did not come in time", 408);

@@ -11,8 +11,8 @@ using policy::Reason;
 
 io::Task<FirstBytes> read_first_bytes(Channel& client, bool only_web, std::function<void()> on_first) {
   auto& input = client.input();
-  if (input.empty()) co_await client.read_more();
-  if (input.empty()) co_return FirstBytes();
+  const bool spoke = co_await client.await_input();
+  if (!spoke) co_return FirstBytes();
   on_first();
   for (;;) {
     auto first = classify_first_bytes(input.bytes(), only_web);
@@ -54,7 +54,8 @@ void Tunnel::judge(const FirstBytes& first) {
   if (first.kind == Kind::malformed_tls)
     return passage_.overrule(Reason::protocol, "its TLS ClientHello is malformed");
   if (first.kind == Kind::other && admits_only_web()) return passage_.overrule(Reason::protocol);
-  if (first.kind == Kind::other && is_web_port(passage_.destination().port)) passage_.note_other_protocol_on_web_port();
+  if (first.kind == Kind::other && is_web_port(passage_.destination().port))
+    passage_.note_other_protocol_on_web_port();
   if (first.kind != Kind::tls) return;
 
   passage_.name_server(first.server_name);
@@ -148,7 +149,8 @@ io::Task<> Tunnel::serve_requests(bool tls) {
     const auto agreed = co_await passage_.deadline().run(
         shake_hands(client_, passage_.edition().tls_server->new_connection(*route.host)));
     if (!agreed) co_return passage_.stop("the client's TLS handshake timed out");
-    if (!*agreed) co_return passage_.stop("the client: " + agreed->error().message + "; does it trust the gate's CA?");
+    if (!*agreed)
+      co_return passage_.stop("the client: " + agreed->error().message + "; does it trust the gate's CA?");
     version = **agreed;
   }
   // The requests keep their own time. Only a review ends the tunnel under them.

@@ -23,6 +23,7 @@ class Http1ClientLeg final : public ClientLeg {
   BodySource& request_body() override { return source_; }
   void respond(const Response& response) override;
   BodySink& response_body() override { return sink_; }
+  io::Task<> await_loss() override { return channel_.await_loss(); }
   void abort() override;
 
  private:

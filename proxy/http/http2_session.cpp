@@ -335,8 +335,8 @@ io::Task<Result<>> Http2Session::run() {
 io::Task<> Http2Session::read_frames() {
   auto& input = channel_.input();
   while (!over_) {
-    if (input.empty()) co_await channel_.read_more();
-    if (input.empty()) break;
+    const bool spoke = co_await channel_.await_input();
+    if (!spoke) break;
     const auto used = nghttp2_session_mem_recv(
         session_, reinterpret_cast<const std::uint8_t*>(input.bytes().data()), input.size());
     input.consume(input.size());

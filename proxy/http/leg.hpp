@@ -15,6 +15,8 @@ class ClientLeg {
   // Queues an interim or a final head. response_body().flush() sends it.
   virtual void respond(const Response& response) = 0;
   virtual BodySink& response_body() = 0;
+  // Once the request is whole: ends if the client vanishes. Empty where that cancels the exchange anyway.
+  virtual io::Task<> await_loss() { return {}; }
   // Ends a response so that the client can tell that it is not whole.
   virtual void abort() = 0;
 };

@@ -15,7 +15,11 @@ using Status = io::Transfer::Status;
 class TlsCipher final : public Cipher {
  public:
   // `below` is the TLS that the socket carries already, when a client of the TLS listener is inspected.
-  TlsCipher(io::Socket& socket, std::unique_ptr<Cipher> below, Owned<SSL> connection, std::string early) : socket_(socket), below_(std::move(below)), connection_(std::move(connection)), early_(std::move(early)) {
+  TlsCipher(io::Socket& socket, std::unique_ptr<Cipher> below, Owned<SSL> connection, std::string early)
+      : socket_(socket),
+        below_(std::move(below)),
+        connection_(std::move(connection)),
+        early_(std::move(early)) {
     static BIO_METHOD* const method = make_method();
     BIO* bio = BIO_new(method);
     require_openssl(bio != nullptr, "cannot start TLS");
@@ -60,6 +64,8 @@ class TlsCipher final : public Cipher {
     if (below_) below_->say_goodbye();
   }
 
+  bool was_cut() const override { return at_end_; }
+
   std::optional<std::string> peer_name() const override {
     const X509* certificate = SSL_get0_peer_certificate(connection_.get());
     if (certificate == nullptr) return std::nullopt;
@@ -68,7 +74,8 @@ class TlsCipher final : public Cipher {
     const int index = X509_NAME_get_index_by_NID(subject, NID_commonName, -1);
     if (index < 0 || X509_NAME_get_index_by_NID(subject, NID_commonName, index) >= 0) return "";
     unsigned char* text = nullptr;
-    const int size = ASN1_STRING_to_UTF8(&text, X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, index)));
+    const int size =
+        ASN1_STRING_to_UTF8(&text, X509_NAME_ENTRY_get_data(X509_NAME_get_entry(subject, index)));
     std::string name(text, text + std::max(size, 0));
     OPENSSL_free(text);
     return name;
@@ -95,8 +102,12 @@ class TlsCipher final : public Cipher {
 
  private:
   io::Waiter readable_below() { return below_ ? below_->readable() : socket_.readable(); }
-  io::Transfer read_below(std::span<char> into) { return below_ ? below_->read(into) : socket_.receive(into); }
-  io::Transfer write_below(std::string_view bytes) { return below_ ? below_->write(bytes) : socket_.send(bytes); }
+  io::Transfer read_below(std::span<char> into) {
+    return below_ ? below_->read(into) : socket_.receive(into);
+  }
+  io::Transfer write_below(std::string_view bytes) {
+    return below_ ? below_->write(bytes) : socket_.send(bytes);
+  }
 
   template <class Call>
   io::Transfer attempt(Call call) {
@@ -171,8 +182,8 @@ class TlsCipher final : public Cipher {
 }  // namespace
 
 io::Task<Result<HttpVersion>> shake_hands(Channel& channel, Owned<SSL> connection) {
-  auto cipher = std::make_unique<TlsCipher>(channel.socket(), std::move(channel.cipher()), std::move(connection),
-                                            std::string(channel.input().bytes()));
+  auto cipher = std::make_unique<TlsCipher>(channel.socket(), std::move(channel.cipher()),
+                                            std::move(connection), std::string(channel.input().bytes()));
   channel.input().consume(channel.input().size());
   auto handshake = cipher->handshake();
   channel.cipher() = std::move(cipher);

@@ -23,6 +23,23 @@ io::Task<bool> Channel::read_more() {
   }
 }
 
+io::Task<bool> Channel::await_input() {
+  while (input_.empty() && !input_is_over_) {
+    if (fill().would_block()) co_await readable();
+  }
+  co_return !input_.empty();
+}
+
+io::Task<> Channel::await_loss() {
+  while (input_.empty() && !input_is_over_) {
+    co_await readable();
+    const auto result = fill();
+    if (result.failed() || (result.ended() && cipher_ && cipher_->was_cut())) co_return;
+  }
+  io::Link never;
+  co_await io::Waiter(&never);
+}
+
 io::Task<bool> Channel::flush() {
   while (!output_.empty()) {
     const auto result = cipher_ ? cipher_->write(output_.bytes()) : socket_.send(output_.bytes());

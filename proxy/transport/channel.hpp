@@ -20,6 +20,8 @@ class Cipher {
   // Waits until read() is worth another try.
   virtual io::Waiter readable() = 0;
   virtual void say_goodbye() = 0;
+  // The connection ended without the peer's goodbye.
+  virtual bool was_cut() const = 0;
   // The common name in the certificate that the peer showed, if it showed one.
   virtual std::optional<std::string> peer_name() const = 0;
 };
@@ -40,6 +42,10 @@ class Channel {
   io::Waiter readable() { return cipher_ ? cipher_->readable() : socket_.readable(); }
   // Adds to input(), waiting if need be. False at the end of the stream, or on an error.
   io::Task<bool> read_more();
+  // The same, unless input() has something already.
+  io::Task<bool> await_input();
+  // Ends once the peer has vanished. A peer that has only finished sending may still be listening.
+  io::Task<> await_loss();
 
   // Bytes that flush() has yet to send.
   Buffer& output() { return output_; }
