@@ -11,11 +11,11 @@
 
 #include "audit/json.hpp"
 #include "launcher/observe/call_watcher.hpp"
+#include "launcher/observe/refusals.hpp"
 #include "launcher/overlay/stage.hpp"
 #include "launcher/process/box.hpp"
 #include "launcher/process/command.hpp"
 #include "launcher/stdio/streams.hpp"
-#include "netns-setup/refused_packets.hpp"
 
 namespace weir::launcher {
 namespace {
@@ -119,18 +119,7 @@ struct Supervisor::State {
     const auto record = [&](const netns::RefusedPacket& packet) {
       const bool udp = packet.protocol == IPPROTO_UDP;
       const auto owner = udp ? owners.find(packet.source, packet.destination, true) : std::nullopt;
-      log.write({.event = audit::Event::connect,
-                 .source = packet.source,
-                 .pid = owner ? owner->pid : 0,
-                 .program = owner ? owner->program : std::string_view(),
-                 .via = audit::Via::capture,
-                 .decision = policy::Decision::deny,
-                 .reason = policy::Reason::protocol,
-                 .host = packet.destination.address.to_string(),
-                 .port = packet.destination.port,
-                 .address = packet.destination.address,
-                 .type = udp ? "udp" : fmt::format("ip-{}", packet.protocol),
-                 .detail = udp ? "UDP other than DNS never leaves a box" : "only TCP and DNS leave a box"});
+      record_refusal(log, packet, owner ? owner->pid : 0, owner ? owner->program : std::string_view());
     };
     for (int turn = 0; refusals && turn < kRefusalsPerTurn && netns::read_refusals(*refusals, record);)
       ++turn;

@@ -11,7 +11,6 @@ namespace weir::launcher {
 namespace {
 
 // Newer than the headers of the oldest distribution that weir builds on.
-constexpr std::uint64_t kTruncate = 1U << 14;                 // version 3
 constexpr std::uint64_t kResolveUnix = 1U << 16;              // version 9
 constexpr std::uint64_t kScopeAbstractSocketsAndSignals = 3;  // version 6
 struct Ruleset {
@@ -20,9 +19,9 @@ struct Ruleset {
 
 constexpr std::uint64_t kRead =
     LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR;
-constexpr std::uint64_t kWriteFile = LANDLOCK_ACCESS_FS_WRITE_FILE | kTruncate;
+constexpr std::uint64_t kWriteFile = LANDLOCK_ACCESS_FS_WRITE_FILE | kLandlockTruncate;
 constexpr std::uint64_t kAllOfVersion2 = (LANDLOCK_ACCESS_FS_REFER << 1) - 1;
-constexpr std::uint64_t kWriteFolder = kAllOfVersion2 | kTruncate;
+constexpr std::uint64_t kWriteFolder = kAllOfVersion2 | kLandlockTruncate;
 
 }  // namespace
 
@@ -31,28 +30,37 @@ int usable_landlock_abi() {
   return abi >= 2 ? static_cast<int>(abi) : 0;
 }
 
-void restrict_with_landlock(const FilePlan& plan, int abi) {
-  // No rule grants kResolveUnix. The box's own sockets need none.
-  const Ruleset handled{.files = kAllOfVersion2 | (abi >= 3 ? kTruncate : 0) |
-                                 (abi >= kLandlockAbiWithUnixSockets ? kResolveUnix : 0),
-                        .scoped = abi >= 6 ? kScopeAbstractSocketsAndSignals : 0};
-  const auto ruleset = must_open(::syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0),
-                                 "cannot set up Landlock");
+// No rule grants kResolveUnix. A box's own sockets need none.
+LandlockRules::LandlockRules(int abi)
+    : handled_(kAllOfVersion2 | (abi >= 3 ? kLandlockTruncate : 0) |
+               (abi >= kLandlockAbiWithUnixSockets ? kResolveUnix : 0)) {
+  const Ruleset handled{.files = handled_, .scoped = abi >= 6 ? kScopeAbstractSocketsAndSignals : 0};
+  ruleset_ = must_open(::syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0),
+                       "cannot set up Landlock");
+}
 
-  const auto allow = [&](const std::string& path, std::uint64_t access) {
-    const auto step = "cannot add a Landlock rule for " + path;
-    const auto place = must_open(open_at(AT_FDCWD, path, O_PATH), step);
-    if (!S_ISDIR(status_at(place.get(), "").value().st_mode)) access &= kWriteFile;
-    const landlock_path_beneath_attr rule{access & handled.files, place.get()};
-    must(::syscall(SYS_landlock_add_rule, ruleset.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0), step);
-  };
-  allow("/", kRead);
-  allow("/dev", kWriteFile);
-  allow("/proc", kWriteFile);
+void LandlockRules::allow(const std::string& path, std::uint64_t access) {
+  const auto step = "cannot add a Landlock rule for " + path;
+  const auto place = must_open(open_at(AT_FDCWD, path, O_PATH), step);
+  if (!S_ISDIR(status_at(place.get(), "").value().st_mode))
+    access &= kWriteFile | LANDLOCK_ACCESS_FS_READ_FILE;
+  const landlock_path_beneath_attr rule{access & handled_, place.get()};
+  must(::syscall(SYS_landlock_add_rule, ruleset_.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0), step);
+}
+
+void LandlockRules::enforce() {
+  must(::syscall(SYS_landlock_restrict_self, ruleset_.get(), 0), "cannot enforce Landlock");
+}
+
+void restrict_with_landlock(const FilePlan& plan, int abi) {
+  LandlockRules rules(abi);
+  rules.allow("/", kRead);
+  rules.allow("/dev", kWriteFile);
+  rules.allow("/proc", kWriteFile);
   for (const auto& [path, mount] : plan.mounts) {
-    if (mount.access != Access::read) allow(path, kWriteFolder);
+    if (mount.access != Access::read) rules.allow(path, kWriteFolder);
   }
-  must(::syscall(SYS_landlock_restrict_self, ruleset.get(), 0), "cannot enforce Landlock");
+  rules.enforce();
 }
 
 }  // namespace weir::launcher

@@ -1,5 +1,10 @@
 #pragma once
 
+#include <cstdint>
+#include <string>
+
+#include "base/fd.hpp"
+
 // A second layer under the mounts: it holds even for a descriptor that leads out of the box.
 namespace weir::launcher {
 
@@ -10,6 +15,23 @@ constexpr int kLandlockAbiWithUnixSockets = 9;
 
 // 0 if the kernel has no Landlock, or only the first version, which forbids moving files.
 int usable_landlock_abi();
+
+// LANDLOCK_ACCESS_FS_TRUNCATE, of version 3, which older headers lack.
+constexpr std::uint64_t kLandlockTruncate = 1U << 14;
+
+// Denies all that version `abi` can deny, but for what is allowed. Throws Failures.
+class LandlockRules {
+ public:
+  explicit LandlockRules(int abi);
+  // `access` holds LANDLOCK_ACCESS_FS_ bits. For a file, those that concern folders are ignored.
+  void allow(const std::string& path, std::uint64_t access);
+  // For the calling thread, which must have no_new_privs, and for those that it starts.
+  void enforce();
+
+ private:
+  std::uint64_t handled_;
+  Fd ruleset_;
+};
 
 // For a process in the box's root that has no_new_privs. Throws a Failure.
 void restrict_with_landlock(const FilePlan& plan, int abi);

@@ -2,16 +2,13 @@
 
 #include <linux/netlink.h>
 #include <sched.h>
-#include <seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <array>
 #include <cerrno>
-#include <initializer_list>
-#include <memory>
 
-#include "launcher/kernel.hpp"
+#include "launcher/process/syscall_filter.hpp"
 
 namespace weir::launcher {
 namespace {
@@ -37,34 +34,8 @@ constexpr std::array kObserved = {SCMP_SYS(execve), SCMP_SYS(execveat), SCMP_SYS
 // The kernel reads only this much of an int argument.
 constexpr std::uint64_t kLow32Bits = 0xffffffff;
 
-class Filter {
- public:
-  Filter() {
-    if (!context_) throw Failure("cannot set up libseccomp");
-    // A foreign ABI numbers its calls differently.
-    check(::seccomp_attr_set(context_.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS));
-    check(::seccomp_attr_set(context_.get(), SCMP_FLTATR_CTL_NNP, 0));
-    check(::seccomp_attr_set(context_.get(), SCMP_FLTATR_API_SYSRAWRC, 1));
-  }
-
-  void add(std::uint32_t action, int call, std::initializer_list<scmp_arg_cmp> when = {}) {
-    check(::seccomp_rule_add_array(context_.get(), action, call, static_cast<unsigned>(when.size()),
-                                   when.begin()));
-  }
-  int load() { return ::seccomp_load(context_.get()); }
-  Fd listener() { return must_open(::seccomp_notify_fd(context_.get()), "cannot listen to seccomp"); }
-
-  static void check(int result) {
-    errno = -result;
-    must(result, "cannot load the seccomp filter");
-  }
-
- private:
-  std::unique_ptr<void, void (*)(void*)> context_{::seccomp_init(SCMP_ACT_ALLOW), ::seccomp_release};
-};
-
 // Unix, IPv4, IPv6, and netlink for addresses and socket lists. AF_VSOCK, for one, has no namespaces.
-void refuse_other_sockets(Filter& filter) {
+void refuse_other_sockets(SyscallFilter& filter) {
   const auto no_family = SCMP_ACT_ERRNO(EAFNOSUPPORT);
   for (scmp_datum_t family = AF_INET + 1; family < AF_NETLINK; ++family) {
     if (family != AF_INET6) filter.add(no_family, SCMP_SYS(socket), {{0, SCMP_CMP_EQ, family}});
@@ -80,7 +51,7 @@ void refuse_other_sockets(Filter& filter) {
   filter.add(no_protocol, SCMP_SYS(socket), {netlink, {2, SCMP_CMP_GT, NETLINK_SOCK_DIAG}});
 }
 
-void add_refusals(Filter& filter, const FilterOptions& options) {
+void add_refusals(SyscallFilter& filter, const FilterOptions& options) {
   const auto refuse = SCMP_ACT_ERRNO(EPERM);
   for (const int call : kRefused) filter.add(refuse, call);
   for (const int call : kAbsent) filter.add(SCMP_ACT_ERRNO(ENOSYS), call);
@@ -96,7 +67,7 @@ void add_refusals(Filter& filter, const FilterOptions& options) {
   if (options.fix_affinity) filter.add(refuse, SCMP_SYS(sched_setaffinity));
 }
 
-void add_observation(Filter& filter, const FilterOptions& options) {
+void add_observation(SyscallFilter& filter, const FilterOptions& options) {
   for (const int call : kObserved) filter.add(SCMP_ACT_NOTIFY, call);
   if (!options.open_files) return;
   filter.add(SCMP_ACT_NOTIFY, SCMP_SYS(close), {{0, SCMP_CMP_GE, *options.open_files / 2}});
@@ -106,16 +77,16 @@ void add_observation(Filter& filter, const FilterOptions& options) {
 }  // namespace
 
 Fd load_syscall_filter(const FilterOptions& options) {
-  Filter observing;
+  SyscallFilter observing;
   add_refusals(observing, options);
   add_observation(observing, options);
   const int result = observing.load();
   if (result == 0) return observing.listener();
-  if (result != -EBUSY) Filter::check(result);
+  if (result != -EBUSY) SyscallFilter::check(result);
 
-  Filter silent;
+  SyscallFilter silent;
   add_refusals(silent, options);
-  Filter::check(silent.load());
+  SyscallFilter::check(silent.load());
   return {};
 }
 
