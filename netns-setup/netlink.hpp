@@ -50,6 +50,7 @@ std::optional<std::string_view> find_attribute(std::string_view attributes, std:
 class Requests {
  public:
   void add(std::uint16_t type, std::uint16_t flags, std::string_view header, const Attributes& rest = {});
+  void append(const Requests& more) { encoded_ += more.encoded_; }
 
   std::string_view encoded() const { return encoded_; }
 

@@ -2,9 +2,16 @@
 
 #include <arpa/inet.h>
 #include <linux/netfilter.h>
+#include <linux/netfilter/nf_conntrack_common.h>
+#include <linux/netfilter/nf_conntrack_tuple_common.h>
 #include <linux/netfilter/nf_tables.h>
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/netlink.h>
+#include <linux/rtnetlink.h>
+
+#include <cerrno>
+
+#include "netns-setup/routes.hpp"
 
 namespace weir::netns {
 namespace {
@@ -12,7 +19,8 @@ namespace {
 constexpr std::uint32_t kIpv4DestinationOffset = 16;
 constexpr std::uint32_t kIpv6DestinationOffset = 24;
 constexpr std::uint32_t kDestinationPortOffset = 2;  // in TCP and UDP alike
-constexpr int kTranslatePriority = -100;
+// The first translation wins, and iptables, as Docker uses it for DNS, translates at -100.
+constexpr int kTranslatePriority = -110;
 constexpr int kFilterPriority = 0;
 
 Attributes data_value(std::string_view value) {
@@ -24,6 +32,11 @@ void mark_batch(Requests& batch, std::uint16_t mark) {
   batch.add(mark, 0, bytes_of(header));
 }
 
+void request(Requests& batch, std::uint16_t type, std::uint16_t flags, const Attributes& attributes) {
+  const nfgenmsg header{NFPROTO_INET, NFNETLINK_V0, 0};
+  batch.add(NFNL_SUBSYS_NFTABLES << 8 | type, flags, bytes_of(header), attributes);
+}
+
 }  // namespace
 
 Rule& Rule::add(std::string_view name, const Attributes& data) {
@@ -31,16 +44,23 @@ Rule& Rule::add(std::string_view name, const Attributes& data) {
   return *this;
 }
 
-Rule& Rule::register_equals(std::string_view value) {
+Rule& Rule::compare(std::uint32_t operation, std::string_view value) {
   return add("cmp", Attributes()
                         .big_endian(NFTA_CMP_SREG, NFT_REG_1)
-                        .big_endian(NFTA_CMP_OP, NFT_CMP_EQ)
+                        .big_endian(NFTA_CMP_OP, operation)
                         .nested(NFTA_CMP_DATA, data_value(value)));
 }
 
+Rule& Rule::load_meta(std::uint32_t key) {
+  return add("meta", Attributes().big_endian(NFTA_META_KEY, key).big_endian(NFTA_META_DREG, NFT_REG_1));
+}
+
+Rule& Rule::load_connection(std::uint32_t key) {
+  return add("ct", Attributes().big_endian(NFTA_CT_KEY, key).big_endian(NFTA_CT_DREG, NFT_REG_1));
+}
+
 Rule& Rule::meta_equals(std::uint32_t key, std::string_view value) {
-  add("meta", Attributes().big_endian(NFTA_META_KEY, key).big_endian(NFTA_META_DREG, NFT_REG_1));
-  return register_equals(value);
+  return load_meta(key).compare(NFT_CMP_EQ, value);
 }
 
 Rule& Rule::payload_equals(std::uint32_t header, std::uint32_t offset, std::string_view value) {
@@ -49,7 +69,7 @@ Rule& Rule::payload_equals(std::uint32_t header, std::uint32_t offset, std::stri
                      .big_endian(NFTA_PAYLOAD_BASE, header)
                      .big_endian(NFTA_PAYLOAD_OFFSET, offset)
                      .big_endian(NFTA_PAYLOAD_LEN, static_cast<std::uint32_t>(value.size())));
-  return register_equals(value);
+  return compare(NFT_CMP_EQ, value);
 }
 
 Rule& Rule::verdict(std::uint32_t code) {
@@ -74,6 +94,35 @@ Rule& Rule::to_address(const IpAddress& address, std::size_t whole_bytes) {
                         address.wire().substr(0, whole_bytes));
 }
 
+Rule& Rule::from_user(std::uint32_t uid) {
+  return meta_equals(NFT_META_SKUID, bytes_of(uid));
+}
+
+Rule& Rule::from_another_user_than(std::uint32_t uid) {
+  return load_meta(NFT_META_SKUID).compare(NFT_CMP_NEQ, bytes_of(uid));
+}
+
+Rule& Rule::from_foreign_address() {
+  add("fib", Attributes()
+                 .big_endian(NFTA_FIB_DREG, NFT_REG_1)
+                 .big_endian(NFTA_FIB_RESULT, NFT_FIB_RESULT_ADDRTYPE)
+                 .big_endian(NFTA_FIB_FLAGS, NFTA_FIB_F_SADDR));
+  return compare(NFT_CMP_NEQ, bytes_of(std::uint32_t{RTN_LOCAL}));
+}
+
+Rule& Rule::through_loopback() {
+  return meta_equals(NFT_META_OIF, bytes_of(kLoopbackIndex));
+}
+
+Rule& Rule::is_reply() {
+  return load_connection(NFT_CT_DIRECTION).compare(NFT_CMP_EQ, bytes_of(std::uint8_t{IP_CT_DIR_REPLY}));
+}
+
+Rule& Rule::is_established() {
+  const std::uint32_t state = NF_CT_STATE_BIT(IP_CT_ESTABLISHED);
+  return load_connection(NFT_CT_STATE).compare(NFT_CMP_EQ, bytes_of(state));
+}
+
 Rule& Rule::redirect_to(std::uint16_t port) {
   add("immediate", Attributes()
                        .big_endian(NFTA_IMMEDIATE_DREG, NFT_REG_1)
@@ -93,23 +142,15 @@ Rule& Rule::drop() {
   return verdict(NF_DROP);
 }
 
-Table::Table(std::string name) : name_(std::move(name)) {
-  mark_batch(batch_, NFNL_MSG_BATCH_BEGIN);
-  request(NFT_MSG_NEWTABLE, NLM_F_EXCL, Attributes().text(NFTA_TABLE_NAME, name_));
-}
-
-void Table::request(std::uint16_t type, std::uint16_t flags, const Attributes& attributes) {
-  const nfgenmsg header{NFPROTO_INET, NFNETLINK_V0, 0};
-  batch_.add(NFNL_SUBSYS_NFTABLES << 8 | type, NLM_F_CREATE | flags, bytes_of(header), attributes);
-}
-
 void Table::begin_chain(std::string name, Stage stage) {
   chain_ = std::move(name);
   const bool translates = stage == Stage::translate;
   const auto priority = static_cast<std::uint32_t>(translates ? kTranslatePriority : kFilterPriority);
   const auto hook =
-      Attributes().big_endian(NFTA_HOOK_HOOKNUM, NF_INET_LOCAL_OUT).big_endian(NFTA_HOOK_PRIORITY, priority);
-  request(NFT_MSG_NEWCHAIN, 0,
+      Attributes()
+          .big_endian(NFTA_HOOK_HOOKNUM, stage == Stage::leave ? NF_INET_POST_ROUTING : NF_INET_LOCAL_OUT)
+          .big_endian(NFTA_HOOK_PRIORITY, priority);
+  request(content_, NFT_MSG_NEWCHAIN, NLM_F_CREATE,
           Attributes()
               .text(NFTA_CHAIN_TABLE, name_)
               .text(NFTA_CHAIN_NAME, chain_)
@@ -118,16 +159,28 @@ void Table::begin_chain(std::string name, Stage stage) {
 }
 
 void Table::add(const Rule& rule) {
-  request(NFT_MSG_NEWRULE, NLM_F_APPEND,
+  request(content_, NFT_MSG_NEWRULE, NLM_F_CREATE | NLM_F_APPEND,
           Attributes()
               .text(NFTA_RULE_TABLE, name_)
               .text(NFTA_RULE_CHAIN, chain_)
               .nested(NFTA_RULE_EXPRESSIONS, rule.expressions()));
 }
 
-Result<> Table::commit(Netlink& netfilter) {
-  mark_batch(batch_, NFNL_MSG_BATCH_END);
-  return netfilter.send(batch_, "cannot load the nftables rules");
+Result<> Table::send(Netlink& netfilter, bool replace) const {
+  const auto table = Attributes().text(NFTA_TABLE_NAME, name_);
+  Requests batch;
+  mark_batch(batch, NFNL_MSG_BATCH_BEGIN);
+  if (replace) request(batch, NFT_MSG_DELTABLE, 0, table);
+  request(batch, NFT_MSG_NEWTABLE, NLM_F_CREATE | NLM_F_EXCL, table);
+  batch.append(content_);
+  mark_batch(batch, NFNL_MSG_BATCH_END);
+  return netfilter.send(batch, "cannot load the nftables rules");
+}
+
+// Deleting makes the kernel wait for every CPU, which a fresh namespace is spared.
+Result<> Table::commit(Netlink& netfilter) const {
+  const auto created = send(netfilter, false);
+  return !created && created.error().code == EEXIST ? send(netfilter, true) : created;
 }
 
 }  // namespace weir::netns

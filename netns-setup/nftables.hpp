@@ -17,12 +17,21 @@ class Rule {
   Rule& to_port(std::uint16_t port);
   // The address's first `whole_bytes`; by default all of it.
   Rule& to_address(const IpAddress& address, std::size_t whole_bytes = 16);
+  // A packet that the kernel sends by itself, or for a socket that has been closed, matches neither.
+  Rule& from_user(std::uint32_t uid);
+  Rule& from_another_user_than(std::uint32_t uid);
+  // The source is no address of this namespace.
+  Rule& from_foreign_address();
+  Rule& through_loopback();
+  // Goes against the direction of its connection's first packet.
+  Rule& is_reply();
+  Rule& is_established();
 
   // To that port on the loopback address. The listener finds the destination in SO_ORIGINAL_DST.
   Rule& redirect_to(std::uint16_t port);
   Rule& log_to(std::uint16_t nflog_group);
   Rule& accept();
-  // In the output hook the sender learns of it at once, as EPERM.
+  // The sender learns of it at once, as EPERM.
   Rule& drop();
 
   const Attributes& expressions() const { return expressions_; }
@@ -31,31 +40,35 @@ class Rule {
   Rule& add(std::string_view name, const Attributes& data);
   Rule& meta_equals(std::uint32_t key, std::string_view value);
   Rule& payload_equals(std::uint32_t header, std::uint32_t offset, std::string_view value);
-  Rule& register_equals(std::string_view value);
+  Rule& load_meta(std::uint32_t key);
+  Rule& load_connection(std::uint32_t key);
+  Rule& compare(std::uint32_t operation, std::string_view value);
   Rule& verdict(std::uint32_t code);
 
   Attributes expressions_;
 };
 
-// A table for both IP families, with chains on the output hook. It takes effect whole or not at all.
+// A table for both IP families, with chains for what is sent. It takes effect whole or not at all,
+// and in the same instant replaces a table of its name.
 class Table {
  public:
-  enum class Stage { translate, filter };  // in the order in which a packet meets them
+  // In the order in which a packet meets them. Only the last sees the link that it really takes.
+  enum class Stage { translate, filter, leave };
 
-  explicit Table(std::string name);
+  explicit Table(std::string name) : name_(std::move(name)) {}
 
   // Rules that follow go into this chain.
   void begin_chain(std::string name, Stage stage);
   void add(const Rule& rule);
   // `netfilter` is a NETLINK_NETFILTER socket.
-  Result<> commit(Netlink& netfilter);
+  Result<> commit(Netlink& netfilter) const;
 
  private:
-  void request(std::uint16_t type, std::uint16_t flags, const Attributes& attributes);
+  Result<> send(Netlink& netfilter, bool replace) const;
 
   std::string name_;
   std::string chain_;
-  Requests batch_;
+  Requests content_;
 };
 
 }  // namespace weir::netns

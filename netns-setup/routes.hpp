@@ -1,11 +1,20 @@
 #pragma once
 
+#include <cstdint>
+#include <string>
+#include <vector>
+
 #include "base/ip_address.hpp"
 #include "base/result.hpp"
 #include "netns-setup/netlink.hpp"
 
 // Each takes a NETLINK_ROUTE socket and acts on that socket's namespace.
 namespace weir::netns {
+
+constexpr std::uint32_t kLoopbackIndex = 1;  // in every namespace
+
+// The names of the links, up or down, by which a packet could leave.
+Result<std::vector<std::string>> links_to_the_outside(Netlink& route);
 
 Result<> bring_up_loopback(Netlink& route);
 

@@ -8,6 +8,9 @@
 #include "cli/control/control_socket.hpp"
 #include "cli/control/file_watch.hpp"
 #include "cli/descriptor_limit.hpp"
+#include "cli/serve/capture.hpp"
+#include "cli/serve/command_runner.hpp"
+#include "cli/serve/confine.hpp"
 #include "cli/serve/listeners.hpp"
 #include "cli/start_record.hpp"
 #include "proxy/metrics.hpp"
@@ -42,7 +45,8 @@ class Signals {
 proxy::Gate::Options gate_options(const ServeOptions& options) {
   const auto threads = parse_decimal(options.threads.value_or("1")).value_or(0);
   if (threads == 0 || threads > kMostThreads) throw Failure("--threads takes a number from 1 to 256");
-  proxy::Gate::Options gate{.threads = static_cast<unsigned>(threads)};
+  proxy::Gate::Options gate{.threads = static_cast<unsigned>(threads),
+                            .captures_one_namespace = options.capture || options.netns};
   for (const auto& range : options.balancers)
     gate.balancers.push_back(policy::AddressRange::parse(range).value());
 
@@ -58,9 +62,7 @@ proxy::Gate::Options gate_options(const ServeOptions& options) {
 int keep_current(const ServeOptions& options, const Signals& signals, Actions& actions, FileWatch& watch) {
   for (;;) {
     auto files = actions.policy_files();
-    for (const auto& file : {options.tls_cert, options.tls_key, options.client_ca}) {
-      if (file) files.push_back(*file);
-    }
+    for (auto& file : options.tls_files()) files.push_back(std::move(file));
     watch.watch(files);
     const int signal = signals.next(kWatchInterval);
     if (signal == SIGINT || signal == SIGTERM) return signal;
@@ -91,14 +93,18 @@ int serve(const ServeOptions& options) {
   warn_of_unused_host_proxy(*policy);
   FileWatch watch;
   if (const auto file = options.policy.sources().file) watch.watch({*file});
+  CommandRunner commands(*policy);
+  settings.run_command = commands.for_purpose(CommandRunner::Purpose::credential);
   raise_descriptor_limit();
   const Signals signals;
 
   auto bound = bind_listeners(options);
-  const auto check = [&options, exposed = bound.exposed](const policy::Policy& loaded) {
+  const auto check = [&options, &commands, exposed = bound.exposed](const policy::Policy& loaded) {
     refuse_unasked_anonymity(options, exposed, loaded);
+    commands.refuse_new_commands(loaded);
   };
   check(*policy);
+  Capture capture(options, bound);
   settings.other_listeners = bound.metrics_address;
   const auto state = options.state ? std::make_unique<ContainmentFile>(*options.state) : nullptr;
   const auto control_socket = options.control ? std::make_unique<ControlSocket>(*options.control) : nullptr;
@@ -106,16 +112,23 @@ int serve(const ServeOptions& options) {
       audit::Log::open(audit::LogOptions::from(policy->audit, options.log.value_or("-"), audit::new_run_id()))
           .value();
 
-  const audit::AlertCommand alerts(policy->alerts.command, *log);
+  auto protections = confine(*policy, options);
+  protections.flag("capture", capture.is_in_force()).flag("command_process", commands.is_running());
+
+  const audit::AlertCommand alerts(policy->alerts.command, *log,
+                                   commands.for_purpose(CommandRunner::Purpose::alert));
   std::unique_ptr<proxy::Metrics> metrics;
   proxy::Gate gate(policy, *log, std::move(settings));
-  Actions actions(gate, *log, {options.policy.sources(), policy, check}, state.get());
+  Actions actions(gate, *log, {options.policy.sources(), policy, check, kCureForDeniedFile}, state.get());
   if (bound.metrics)
     metrics = std::make_unique<proxy::Metrics>(std::move(bound.metrics), *log, gate.connection_count());
 
-  record(*log, audit::Event::start, start_members(*policy).members() + "," + bound.addresses.members());
+  record(
+      *log, audit::Event::start,
+      start_members(*policy).members() + "," + bound.addresses.object("protections", protections).members());
   gate.start(std::move(bound.listeners));
   {
+    const RefusalRecorder refusals(capture.take_refusals(), *log);
     const auto control = control_socket ? std::make_unique<ControlServer>(*control_socket, actions) : nullptr;
     if (metrics) metrics->set_ready(true);
     for (const auto& line : bound.announcements) diagnostics::info(line);
@@ -148,6 +161,10 @@ Command serve_command() {
        {"--threads", &options->threads, "N", "Event loops (default 1)"},
        {"--anonymous", &options->anonymous, "",
         "Serve whoever can connect, beyond loopback or with credentials"},
+       {"--netns", &options->netns, "PATH",
+        "Be the only way out of this network namespace, which has just lo"},
+       {"--capture", &options->capture, "",
+        "Serve what \"weir netns capture\" turns aside, on ports 61081 and 61053"},
        {"--listen-tls", &options->listen_tls, "ADDR:PORT", "A proxy port behind TLS; may be repeated"},
        {"--tls-cert", &options->tls_cert, "FILE", "Its certificate chain, in PEM"},
        {"--tls-key", &options->tls_key, "FILE", "Its key, in PEM"},

@@ -16,7 +16,9 @@ constexpr std::size_t kLongestSubject = 256;
 
 // What is set up once, and so keeps its first value until the next start.
 std::string keys_that_need_a_restart(const policy::Policy& first, const policy::Policy& next) {
-  const auto audit = [](const policy::Policy& one) { return std::tie(one.audit.rotate, one.audit.keep, one.audit.signing_key); };
+  const auto audit = [](const policy::Policy& one) {
+    return std::tie(one.audit.rotate, one.audit.keep, one.audit.signing_key);
+  };
   const auto files = [](const policy::Policy& one) {
     return std::tie(one.files.read, one.files.write, one.files.overlay, one.files.hide);
   };
@@ -54,7 +56,8 @@ Result<std::string> Actions::reload(std::string_view cause) {
   audit::JsonMembers members;
   try {
     // A pipe has been read to its end, and would now give a policy that allows nothing.
-    if (struct stat file {}; reloadable_.sources.file && ::stat(reloadable_.sources.file->c_str(), &file) == 0 && !S_ISREG(file.st_mode)) {
+    if (struct stat file{}; reloadable_.sources.file &&
+                            ::stat(reloadable_.sources.file->c_str(), &file) == 0 && !S_ISREG(file.st_mode)) {
       throw Failure("the policy did not come from a file, so it cannot be read again");
     }
     const auto next = policy::load_policy(reloadable_.sources).value();
@@ -62,12 +65,15 @@ Result<std::string> Actions::reload(std::string_view cause) {
     gate_.reload(next, [&] {
       auto changed = start_members(*next);
       changed.text("cause", cause);
-      if (!log_.write({.event = audit::Event::reload, .extra = changed.members()})) throw Failure(log_.failure());
+      if (!log_.write({.event = audit::Event::reload, .extra = changed.members()}))
+        throw Failure(log_.failure());
     });
     policy_ = next;
     reload_error_.clear();
   } catch (const std::exception& failure) {
     reload_error_ = failure.what();
+    if (reload_error_.find("Permission denied") != std::string::npos)
+      reload_error_ += reloadable_.cure_for_denied_file;
     members.text("cause", cause).text("policy_hash", policy_->hash);
     log_.write({.event = audit::Event::reload, .error = reload_error_, .extra = members.members()});
     return Error{reload_error_ + "\nnot reloaded: the old policy stays in force"};
@@ -97,11 +103,14 @@ std::string Actions::status() const {
   std::string quarantined;
   for (const auto& name : containment_.quarantined) (quarantined += quarantined.empty() ? "" : " ") += name;
   auto text = fmt::format(
-      "version      {}\nrun          {}\nup           {} s\npolicy       {}\nmode         {}\nlog          {}\n"
+      "version      {}\nrun          {}\nup           {} s\npolicy       {}\nmode         {}\nlog          "
+      "{}\n"
       "connections  {}\nquarantined  {}\nrevoked      {}",
-      version(), log_.run(), std::chrono::duration_cast<std::chrono::seconds>(Clock::now() - started_).count(),
-      policy_->hash, to_string(policy_->default_client().mode), log_.available() ? "writable" : log_.failure(),
-      gate_.connection_count()->load(), quarantined.empty() ? "none" : quarantined, containment_.revoked.size());
+      version(), log_.run(),
+      std::chrono::duration_cast<std::chrono::seconds>(Clock::now() - started_).count(), policy_->hash,
+      to_string(policy_->default_client().mode), log_.available() ? "writable" : log_.failure(),
+      gate_.connection_count()->load(), quarantined.empty() ? "none" : quarantined,
+      containment_.revoked.size());
   if (!reload_error_.empty()) text += "\nlast reload  failed: " + reload_error_;
   return text;
 }
@@ -112,8 +121,9 @@ std::string Actions::connections() const {
   std::sort(passages.begin(), passages.end(), [](const auto& a, const auto& b) { return a.id < b.id; });
   auto text = fmt::format(kRow, "ID", "CLIENT", "SOURCE", "VIA", "UP", "DOWN", "SECONDS", "TARGET");
   for (const auto& one : passages) {
-    (text += '\n') += fmt::format(kRow, one.id, one.client.empty() ? "-" : one.client, one.source.to_string(),
-                                  to_string(one.via), one.bytes_up, one.bytes_down, one.age.count() / 1000, one.target);
+    (text += '\n') +=
+        fmt::format(kRow, one.id, one.client.empty() ? "-" : one.client, one.source.to_string(),
+                    to_string(one.via), one.bytes_up, one.bytes_down, one.age.count() / 1000, one.target);
   }
   return text;
 }
@@ -121,12 +131,15 @@ std::string Actions::connections() const {
 Result<std::string> Actions::contain(std::string_view action, const std::string& subject) {
   const bool revoking = action == "revoke";
   const bool releasing = action == "release";
-  if (!policy_->names_clients) return Error{"this gate's policy has no \"clients\", so it knows no client and no token"};
+  if (!policy_->names_clients)
+    return Error{"this gate's policy has no \"clients\", so it knows no client and no token"};
   if (subject.empty() || subject.size() > kLongestSubject || printable(subject) != subject) {
     return Error{"a client's name or a token's id is up to 256 printable characters"};
   }
-  if (revoking && subject.starts_with("eyJ")) return Error{"that is a token; give its id, the token_id of its records"};
-  if (releasing && !containment_.quarantined.contains(subject)) return Error{"\"" + subject + "\" is not in quarantine"};
+  if (revoking && subject.starts_with("eyJ"))
+    return Error{"that is a token; give its id, the token_id of its records"};
+  if (releasing && !containment_.quarantined.contains(subject))
+    return Error{"\"" + subject + "\" is not in quarantine"};
   if (!revoking && !releasing && policy_->find_client(subject) == nullptr) {
     return Error{"the policy has no client \"" + subject + "\""};
   }
@@ -155,7 +168,8 @@ Result<std::string> Actions::contain(std::string_view action, const std::string&
   }
   if (!kept) return Error{kept.error().message + "\nit is in force all the same"};
   auto report = (revoking ? "revoked " : releasing ? "released " : "quarantined ") + subject;
-  if (state_ == nullptr && !releasing) report += "\nwarning: this gate has no --state, so a restart will forget that";
+  if (state_ == nullptr && !releasing)
+    report += "\nwarning: this gate has no --state, so a restart will forget that";
   return report;
 }
 

@@ -15,6 +15,8 @@ struct Reloadable {
   std::shared_ptr<const policy::Policy> first;
   // Throws Failure for a policy that the command would not have started with.
   std::function<void(const policy::Policy&)> check;
+  // Is added to the error about a file that may not be read.
+  std::string_view cure_for_denied_file;
 };
 
 // What an operator can do to a live gate. Each change is recorded, and each result is text for a

@@ -15,7 +15,8 @@ std::vector<Endpoint> listen_on(const std::vector<std::string>& texts, std::vect
   return places;
 }
 
-void announce(Bound& bound, std::string_view member, const std::string& phrase, const std::vector<Endpoint>& places) {
+void announce(Bound& bound, std::string_view member, const std::string& phrase,
+              const std::vector<Endpoint>& places) {
   std::string text;
   for (const auto& place : places) (text += text.empty() ? "" : " ") += place.to_string();
   if (text.empty()) return;
@@ -27,7 +28,8 @@ void announce(Bound& bound, std::string_view member, const std::string& phrase, 
 
 Bound bind_listeners(const ServeOptions& options) {
   Bound bound;
-  const auto serve_on = [&](std::string_view member, const std::string& phrase, const std::vector<std::string>& texts, std::vector<Fd>& sockets) {
+  const auto serve_on = [&](std::string_view member, const std::string& phrase,
+                            const std::vector<std::string>& texts, std::vector<Fd>& sockets) {
     auto places = listen_on(texts, sockets);
     announce(bound, member, phrase, places);
     for (const auto& place : places) {
@@ -36,7 +38,7 @@ Bound bind_listeners(const ServeOptions& options) {
     return places;
   };
   auto plain = options.listen;
-  if (plain.empty() && options.listen_tls.empty()) plain.emplace_back("127.0.0.1:3128");
+  if (plain.empty() && options.listen_tls.empty() && !options.netns) plain.emplace_back("127.0.0.1:3128");
   serve_on("listen", "listening on", plain, bound.listeners.proxy);
   serve_on("listen_tls", "listening for TLS on", options.listen_tls, bound.listeners.proxy_tls);
   for (const auto& place : serve_on("dns", "answering DNS on", options.dns, bound.listeners.dns_tcp)) {
@@ -51,12 +53,12 @@ Bound bind_listeners(const ServeOptions& options) {
   return bound;
 }
 
-void refuse_unasked_anonymity(const ServeOptions& options, const std::optional<Endpoint>& exposed, const policy::Policy& policy) {
+void refuse_unasked_anonymity(const ServeOptions& options, const std::optional<Endpoint>& exposed,
+                              const policy::Policy& policy) {
   if (options.anonymous || policy.names_clients) return;
   const std::string cure = "; name its users under \"clients\", or add --anonymous";
   if (exposed) throw Failure("anyone who can reach " + exposed->to_string() + " could use this gate" + cure);
-  const auto& parent = policy.network.parent_proxy;
-  if (!policy.credentials.empty() || (parent && !parent->basic_credentials.empty())) {
+  if (!policy.credentials.empty()) {
     throw Failure("any local process could use this gate's credentials" + cure);
   }
 }

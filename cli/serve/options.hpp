@@ -24,7 +24,17 @@ struct ServeOptions {
   std::optional<std::string> control;
   std::optional<std::string> state;
   std::optional<std::string> drain;
+  std::optional<std::string> netns;
+  bool capture = false;
   bool anonymous = false;
+
+  std::vector<std::string> tls_files() const {
+    std::vector<std::string> files;
+    for (const auto& file : {tls_cert, tls_key, client_ca}) {
+      if (file) files.push_back(*file);
+    }
+    return files;
+  }
 };
 
 }  // namespace weir::cli

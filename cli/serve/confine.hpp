@@ -1,0 +1,18 @@
+#pragma once
+
+#include "audit/json.hpp"
+#include "cli/serve/options.hpp"
+#include "policy/policy.hpp"
+
+namespace weir::cli {
+
+constexpr std::string_view kCureForDeniedFile =
+    "\na running gate reads only the folders that it started with; put the file beside the policy, or "
+    "restart it";
+
+// Gives up, for good, every capability, every system call that a running gate does not make, and
+// every file but its own. Landlock and capabilities belong to a thread, so the caller must never have
+// had a second one. Returns the protections in force, for the `start` record. Throws a Failure.
+audit::JsonMembers confine(const policy::Policy& policy, const ServeOptions& options);
+
+}  // namespace weir::cli
