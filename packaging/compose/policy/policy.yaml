@@ -1,0 +1,3 @@
+network:
+  allow:
+    - preset:pypi
