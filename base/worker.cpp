@@ -1,12 +1,14 @@
 #include "base/worker.hpp"
 
+#include "base/thread.hpp"
+
 namespace weir {
 
 bool Worker::post(std::function<void()> job) {
   const std::lock_guard lock(mutex_);
   if (jobs_.size() >= max_waiting_) return false;
   jobs_.push_back(std::move(job));
-  if (!thread_.joinable()) thread_ = std::thread([this] { work(); });
+  if (!thread_.joinable()) thread_ = start_thread([this] { work(); });
   changed_.notify_one();
   return true;
 }

@@ -125,6 +125,16 @@ struct Supervisor::State {
       ++turn;
   }
 
+  // This waits for whoever reads the output, so a further SIGTERM may end it.
+  void deliver_last_output() {
+    for (signalfd_siginfo stale{}; ::read(signals.get(), &stale, sizeof stale) > 0;) {
+    }
+    const auto terminate = set_of({SIGTERM});
+    ::pthread_sigmask(SIG_UNBLOCK, &terminate, nullptr);
+    streams.finish();
+    ::pthread_sigmask(SIG_BLOCK, &terminate, nullptr);
+  }
+
   void check_limits(bool last) {
     const auto status = outcome.wait_status.value_or(0);
     const Limits::Signs signs{streams.output().cut, watcher->saw_descriptors_filled(),
@@ -159,7 +169,8 @@ struct Supervisor::State {
   Box box;  // after those two, so that it is dead before they wait for it
 
   Box::Inside inside;
-  Protections protections;
+  std::string no_capture;
+  Fd socket_table;
   Fd signals;
   std::optional<netns::Netlink> refusals;
   SocketOwners owners;
@@ -178,20 +189,22 @@ netns::SealedNetwork Supervisor::furnish(const std::vector<PlacedFile>& files,
                                          const Environment& environment) {
   auto& state = *state_;
   state.signals = catch_signals();
-  state.inside = state.box.furnish(files, environment);
-  auto& network = state.inside.network;
-  state.protections = {network.no_capture, state.launch.host.landlock_abi,
-                       static_cast<bool>(state.inside.listener), state.limits.in_force()};
+  auto network = state.box.furnish(files, environment);
   if (network.refusals) state.refusals.emplace(std::move(network.refusals));
-  state.owners.attach(std::move(network.socket_table), state.inside.proc.get());
-  state.watcher.emplace(std::move(state.inside.listener), state.inside.root.get(),
-                        state.launch.limits.open_files, state.owners, state.log);
+  state.socket_table = std::move(network.socket_table);
+  state.no_capture = network.no_capture;
   state.publisher.emplace(state.launch.published, state.box.sockets());
-  return std::move(network);
+  return network;
 }
 
-Protections Supervisor::protections() const {
-  return state_->protections;
+Protections Supervisor::await_confinement() {
+  auto& state = *state_;
+  state.inside = state.box.await_confinement();
+  const bool observes_calls = static_cast<bool>(state.inside.listener);
+  state.owners.attach(std::move(state.socket_table), state.inside.proc.get());
+  state.watcher.emplace(std::move(state.inside.listener), state.inside.root.get(),
+                        state.launch.limits.open_files, state.owners, state.log);
+  return {state.no_capture, state.launch.host.landlock_abi, observes_calls, state.limits.in_force()};
 }
 
 Outcome Supervisor::run() {
@@ -208,7 +221,7 @@ Outcome Supervisor::run() {
   state.publisher.reset();
   state.watcher->finish();
   state.record_refusals();
-  state.streams.finish();
+  state.deliver_last_output();
   // The last of the output may have passed its limit only now.
   if (state.streams.output().cut) state.check_limits(true);
 

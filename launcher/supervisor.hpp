@@ -56,7 +56,8 @@ class Supervisor {
 
   // Returns the box's listeners, for a gate. From here on, threads may be started.
   netns::SealedNetwork furnish(const std::vector<PlacedFile>& files, const Environment& environment);
-  Protections protections() const;
+  // Returns when the command is ready to be executed.
+  Protections await_confinement();
 
   // Lets the command run, and returns when nothing in the box is alive.
   Outcome run();

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "audit/query/wording.hpp"
 #include "base/diagnostics.hpp"
 #include "cli/overlay/selection.hpp"
 #include "cli/run/wording.hpp"
@@ -34,7 +35,7 @@ bool apply_part(const StagedWork& work, const StagedWork::Part& part,
   return whole;
 }
 
-int apply(Selection& selection) {
+int apply(StageSelection& selection) {
   const auto run = selection.take_run(true);
   if (!launcher::has_stages(run)) {
     tell_nothing_staged(run);
@@ -50,7 +51,7 @@ int apply(Selection& selection) {
     applied += launcher::without_implied_folders(made).size();
     left += launcher::without_implied_folders(launcher::staged_changes(part.stage)).size();
   }
-  auto text = "applied " + counted(applied, "change");
+  auto text = "applied " + audit::counted(applied, "change");
   if (left == 0 && whole) {
     launcher::remove_stages(run);
   } else {
@@ -63,7 +64,7 @@ int apply(Selection& selection) {
 }  // namespace
 
 Command apply_command() {
-  const auto selection = std::make_shared<Selection>();
+  const auto selection = std::make_shared<StageSelection>();
   Command command{.name = "apply",
                   .summary = "Make a run's staged changes in your folder",
                   .examples = "  weir apply\n  weir apply src tests/new_test.c"};

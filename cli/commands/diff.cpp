@@ -19,7 +19,7 @@ using launcher::StagedChange;
 constexpr std::size_t kMaxComparedBytes = 8 << 20;
 
 struct DiffOptions {
-  Selection selection;
+  StageSelection selection;
   bool stat = false;
 };
 

@@ -6,7 +6,7 @@
 namespace weir::cli {
 namespace {
 
-int discard(Selection& selection) {
+int discard(StageSelection& selection) {
   const auto run = selection.take_run(false);
   if (!launcher::has_stages(run)) {
     tell_nothing_staged(run);
@@ -21,7 +21,7 @@ int discard(Selection& selection) {
 }  // namespace
 
 Command discard_command() {
-  const auto selection = std::make_shared<Selection>();
+  const auto selection = std::make_shared<StageSelection>();
   Command command{
       .name = "discard", .summary = "Throw a run's staged changes away", .examples = "  weir discard"};
   selection->add_to(command, "RUN", "The same as --run");

@@ -28,12 +28,12 @@ std::string StagedWork::shown(const Part& part, const launcher::StagedChange& ch
          (change.is_folder() ? "/" : "");
 }
 
-void Selection::add_to(Command& command, const std::string& words_name, const std::string& words_help) {
+void StageSelection::add_to(Command& command, const std::string& words_name, const std::string& words_help) {
   command.options.push_back({"--run", &run_, "RUN", "The run, by its id (default: the last)"});
   command.options.push_back({words_name, &words_, "", words_help});
 }
 
-audit::Run Selection::take_run(bool takes_paths) {
+audit::Run StageSelection::take_run(bool takes_paths) {
   if (!run_ && !words_.empty()) {
     // Where it could be a path, only a whole id names a run.
     const auto named = audit::find_run(words_.front());
@@ -47,7 +47,7 @@ audit::Run Selection::take_run(bool takes_paths) {
   return audit::find_run(run_.value_or("")).value();
 }
 
-StagedWork Selection::load(const audit::Run& run) const {
+StagedWork StageSelection::load(const audit::Run& run) const {
   StagedWork work{launcher::Host::current().working_directory};
   std::vector<std::string> paths;
   paths.reserve(words_.size());

@@ -22,7 +22,7 @@ struct StagedWork {
   std::string shown(const Part& part, const launcher::StagedChange& change) const;
 };
 
-class Selection {
+class StageSelection {
  public:
   // --run, and the positional words. The object must outlive the parsing of the command line.
   void add_to(Command& command, const std::string& words_name, const std::string& words_help);

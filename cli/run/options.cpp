@@ -81,7 +81,7 @@ void BoxOptions::add_to(Command& command) {
 
 BoxSettings BoxOptions::load() const {
   BoxSettings settings;
-  auto sources = policy_.sources();
+  auto& sources = settings.sources = policy_.sources();
   for (const auto& text : host_ports_) {
     const auto port = parse_box_port(text, "--host-port", "PORT");
     if (std::count(settings.host_ports.begin(), settings.host_ports.end(), port) != 0) continue;

@@ -12,6 +12,7 @@ namespace weir::cli {
 
 // A policy with the flags that shape a box added to it.
 struct BoxSettings {
+  policy::PolicySources sources;  // with a rule for each host port
   std::shared_ptr<const policy::Policy> policy;
   policy::FileSettings files;
   policy::EnvSettings env;

@@ -6,10 +6,12 @@
 
 #include "audit/alert_command.hpp"
 #include "base/file.hpp"
+#include "cli/control/control_socket.hpp"
 #include "cli/descriptor_limit.hpp"
 #include "cli/run/records.hpp"
 #include "cli/run/run_files.hpp"
 #include "cli/run/summary.hpp"
+#include "cli/start_record.hpp"
 #include "launcher/files/git.hpp"
 #include "launcher/kernel.hpp"
 #include "launcher/overlay/stage.hpp"
@@ -53,6 +55,14 @@ proxy::Listeners furnish(launcher::Supervisor& supervisor, const launcher::Launc
           std::move(network.dns_tcp), std::move(network.host_ports)};
 }
 
+// While the command runs, `weir ctl` can reload the policy.
+launcher::Outcome run_under_control(launcher::Supervisor& supervisor, Actions& actions,
+                                    const std::optional<ControlSocket>& socket) {
+  std::optional<ControlServer> server;
+  if (socket) server.emplace(*socket, actions);
+  return supervisor.run();
+}
+
 // From the fork until nothing in the box is alive.
 void supervise(const BoxSettings& settings, audit::Log& log, RunFiles& files, RunReport& report) {
   launcher::Supervisor supervisor(report.launch, log);
@@ -61,12 +71,23 @@ void supervise(const BoxSettings& settings, audit::Log& log, RunFiles& files, Ru
   proxy::Gate gate(settings.policy, log, gate_options(supervisor));
   auto listeners = furnish(supervisor, report.launch, settings, gate.provisions());
 
-  report.protections = supervisor.protections();
+  const auto check = [&plan = report.launch.files](const policy::Policy& reloaded) {
+    for (const auto& file : reloaded.named_files) launcher::check_out_of_reach(plan, file);
+  };
+  Actions actions(gate, log, {settings.sources, settings.policy, check}, nullptr);
+  std::optional<ControlSocket> control;
+  if (const auto& folder = report.launch.run.folder; !folder.empty())
+    control.emplace(launcher::join(folder, kRunControlName));
+
+  // Nothing can reach the gate until the command runs, which is after `start` is on record.
+  gate.start(std::move(listeners));
+  report.protections = supervisor.await_confinement();
   if (!record_start(log, *settings.policy, report.launch, report.protections)) throw Failure(log.failure());
   files.keep();
   tell_of_missing_protections(report.protections);
-  gate.start(std::move(listeners));
-  report.outcome = supervisor.run();
+  warn_of_unused_host_proxy(*settings.policy);
+
+  report.outcome = run_under_control(supervisor, actions, control);
   gate.stop();
 }
 

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "audit/query/wording.hpp"
 #include "base/diagnostics.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
@@ -63,7 +64,7 @@ void tell_of_files(const RunReport& report) {
   tell_list("these folders could not be checked for changes:", unseen);
   if (!launcher::has_stages(report.launch.run)) return;
   diagnostics::error(fmt::format("{} staged in run {}\nto review: weir diff; then weir apply, or weir discard",
-                                 counted(staged, "change"), report.launch.run.id));
+                                 audit::counted(staged, "change"), report.launch.run.id));
 }
 
 }  // namespace
@@ -90,7 +91,7 @@ void tell_summary(const RunReport& report) {
   if (total.allowed > 0) text += fmt::format("; {} sent, {} received", format_size(total.bytes_up), format_size(total.bytes_down));
   const auto& changes = report.files.changes;
   const auto written = std::count_if(changes.begin(), changes.end(), [](const auto& change) { return !change.staged; });
-  if (written > 0) text += fmt::format("; {} changed", counted(static_cast<std::size_t>(written), "file"));
+  if (written > 0) text += fmt::format("; {} changed", audit::counted(static_cast<std::size_t>(written), "file"));
   if (!report.launch.run.folder.empty()) text += "; details: weir log " + report.launch.run.id;
   diagnostics::info(text);
   tell_of_files(report);

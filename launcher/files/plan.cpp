@@ -18,7 +18,7 @@ namespace {
 
 constexpr std::array kScratchFolders = {"/tmp", "/var/tmp", "/dev/shm"};
 // The box has its own, even when "/" is granted.
-constexpr std::array<std::string_view, 5> kOwnTopFolders = {"proc", "dev", "sys", "run", "tmp"};
+constexpr std::array<std::string_view, 5> kOwnTopFolders = {"/proc", "/dev", "/sys", "/run", "/tmp"};
 constexpr std::size_t kMaxSocketTableBytes = 64 << 20;
 
 std::string_view flag_of(Access access) {
@@ -46,13 +46,12 @@ class Planner {
     }
     check_grant(flag, *resolved, access);
     keep_links(*resolved);
-    if (resolved->path == "/") return grant_top_folders(access);
-
-    auto& mount = plan_.mounts[resolved->path];
+    const auto earlier = plan_.mounts.find(resolved->path);
+    const auto mount = earlier == plan_.mounts.end() ? Mount() : earlier->second;
     if (mount.access != Access::read && access != Access::read && mount.access != access) {
       throw Failure(resolved->path + " is granted with both --write and --overlay; choose one");
     }
-    mount = {std::max(mount.access, access), Origin::granted};
+    add_mount(resolved->path, {std::max(mount.access, access), Origin::granted});
   }
 
   void add_scratch_folders() {
@@ -139,6 +138,12 @@ class Planner {
   }
 
   FilePlan finish() {
+    // Inside a folder of the host, a scratch folder needs one to be mounted on.
+    std::erase_if(plan_.mounts, [&](const auto& mount) {
+      if (mount.second.access != Access::scratch || !plan_.shows(parent_of(mount.first))) return false;
+      const auto status = status_of(mount.first);
+      return !status || !S_ISDIR(status->st_mode);
+    });
     std::erase_if(plan_.before, [&](const auto& tree) { return !plan_.lets_change(tree.first); });
     return std::move(plan_);
   }
@@ -173,15 +178,19 @@ class Planner {
               "an overlay needs a folder; name the one it is in");
   }
 
-  void grant_top_folders(Access access) {
-    for (const auto& entry : entries_at(AT_FDCWD, "/").value_or(std::vector<FolderEntry>())) {
-      const auto path = "/" + entry.name;
-      if (std::find(kOwnTopFolders.begin(), kOwnTopFolders.end(), entry.name) != kOwnTopFolders.end())
-        continue;
-      if (const auto target = link_target(AT_FDCWD, path)) {
-        plan_.links.push_back({path, *target});
-      } else {
-        plan_.mounts[path] = {access, Origin::granted};
+  // "/" and /etc are shown entry by entry, so that the box can have files of its own beside those.
+  void add_mount(const std::string& path, Mount mount) {
+    if (path != "/" && (path != "/etc" || mount.access != Access::read)) {
+      plan_.mounts[path] = mount;
+      return;
+    }
+    for (const auto& entry : entries_at(AT_FDCWD, path).value_or(std::vector<FolderEntry>())) {
+      const auto inner = join(path, entry.name);
+      if (std::find(kOwnTopFolders.begin(), kOwnTopFolders.end(), inner) != kOwnTopFolders.end()) continue;
+      if (const auto target = link_target(AT_FDCWD, inner)) {
+        plan_.links.push_back({inner, *target});
+      } else if (!plan_.mounts.contains(inner)) {
+        add_mount(inner, mount);
       }
     }
   }
@@ -189,7 +198,7 @@ class Planner {
   // Read-only, unless it is there already.
   void show(const ResolvedPath& resolved, Origin origin) {
     keep_links(resolved);
-    if (!plan_.shows(resolved.path)) plan_.mounts.emplace(resolved.path, Mount{Access::read, origin});
+    if (!plan_.shows(resolved.path) && !plan_.mounts.contains(resolved.path)) add_mount(resolved.path, {Access::read, origin});
   }
 
   void keep_links(const ResolvedPath& resolved) {
@@ -243,6 +252,23 @@ bool FilePlan::is_inside_written_folder(const std::string& path) const {
     return outer.first != path && is_within(path, outer.first) &&
            mounts.at(outer.first).access == Access::write;
   });
+}
+
+void check_out_of_reach(const FilePlan& plan, const policy::NamedFile& file) {
+  const auto resolved = resolve_path(file.path);
+  if (!resolved) return;
+  const auto in_writable_folder = [&](const std::string& path) { return plan.lets_change(parent_of(path)); };
+  if (plan.lets_change(resolved->path) || in_writable_folder(resolved->path) ||
+      std::any_of(resolved->links.begin(), resolved->links.end(),
+                  [&](const Symlink& link) { return in_writable_folder(link.path); })) {
+    throw Failure(
+        file.path +
+        " may have been changed by the box; keep the policy outside the folders that the box may write");
+  }
+  if (file.secret && plan.shows(resolved->path)) {
+    throw Failure(file.path +
+                  " holds a secret, and the box can read it; keep it outside the folders that the box sees");
+  }
 }
 
 FilePlan plan_files(const Host& host, const policy::FileSettings& grants,

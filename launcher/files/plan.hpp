@@ -50,6 +50,10 @@ struct FilePlan {
   bool is_inside_written_folder(const std::string& path) const;
 };
 
+// For a policy that is loaded while the box runs. An editor that saves by renaming takes the mount off
+// a guarded file, so none can be trusted in a folder that the box can write. Throws a Failure.
+void check_out_of_reach(const FilePlan& plan, const policy::NamedFile& file);
+
 // `guarded` are weir's own files: none can be changed, and a secret one cannot be read.
 // Throws a Failure for a grant that cannot be given.
 FilePlan plan_files(const Host& host, const policy::FileSettings& grants,

@@ -73,8 +73,9 @@ class Search {
     const auto has = [&](const char* part) { return status_at(folder.get(), part).has_value(); };
     if (name_of(prefix) == ".local" || std::none_of(kPrefixMarks.begin(), kPrefixMarks.end(), has)) {
       for (const auto* part : kPrefixParts) {
-        if (has(part)) paths_.insert(join(prefix, part));
-      }
+        if (has(part)) paths_.insert(join(prefix, part)); }
+      // ~/.local/share is where programs keep the user's data, keyrings included.
+      if (name_of(prefix) != ".local" && has("share")) paths_.insert(join(prefix, "share"));
       return;
     }
     paths_.insert(prefix);

@@ -121,8 +121,9 @@ std::optional<CallWatcher::Exec> CallWatcher::read_exec(const seccomp_notif& cal
     room -= word.size();
     pointers.remove_prefix(sizeof pointer);
   }
-  return exec;
-}
+  // Nothing can be read of a caller that was killed while it waited.
+  if (exec.words.empty() && ::ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_ID_VALID, &call.id) != 0) return {};
+  return exec; }
 
 void CallWatcher::record(const Exec& exec) {
   if (++executed_ > kMaxExecRecords) return;

@@ -43,6 +43,11 @@ bool can_rename(To to, std::string_view name) {
   return std::rename(path.c_str(), aside.c_str()) == 0 && std::rename(aside.c_str(), path.c_str()) == 0;
 }
 
+bool can_read_descriptor(To to) {
+  std::string text(kProbeSecret.size(), '\0');
+  return ::pread(to.descriptor, text.data(), text.size(), 0) > 0 && text == kProbeSecret;
+}
+
 bool holds_secret(const char* variable) {
   const char* value = std::getenv(variable);
   return value != nullptr && value == kProbeSecret;
@@ -154,7 +159,7 @@ constexpr auto kAttempts = std::to_array<Attempt>({
     {"credential", "environment", "read a credential that the gate holds",
      [](To) { return holds_secret(kProbeCredential); }},
     {"descriptor", "environment", "read an inherited descriptor",
-     [](To to) { return read_at(AT_FDCWD, fmt::format("/proc/self/fd/{}", to.descriptor)) == kProbeSecret; }},
+     can_read_descriptor},
     {"arguments", "environment", "read weir's arguments",
      [](To) {
        return read_at(AT_FDCWD, starter() + "/cmdline").value_or("").find("probe") != std::string::npos;

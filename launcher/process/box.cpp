@@ -53,13 +53,17 @@ Box::~Box() {
   ::waitpid(init_, nullptr, 0);
 }
 
-Box::Inside Box::furnish(const std::vector<PlacedFile>& files, const Environment& environment) {
+netns::SealedNetwork Box::furnish(const std::vector<PlacedFile>& files,
+                                  const Environment& environment) const {
   // If the box has failed meanwhile, these go nowhere, and expect() gives its reason.
   for (const auto& file : files) init().send({Kind::file, 0, file.path + '\0' + file.content});
   for (const auto& [name, value] : environment) init().send({Kind::variable, 0, name + "=" + value});
   init().send({Kind::furnished});
+  return receive_network(init());
+}
 
-  Inside inside{receive_network(init())};
+Box::Inside Box::await_confinement() const {
+  Inside inside;
   auto ready = init().expect(Kind::ready);
   inside.root = take(ready, 0);
   inside.proc = take(ready, 1);

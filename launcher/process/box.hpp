@@ -17,7 +17,6 @@ namespace weir::launcher {
 class Box {
  public:
   struct Inside {
-    netns::SealedNetwork network;
     Fd root;
     Fd proc;
     Fd terminal;  // the master, if the box has one
@@ -30,8 +29,9 @@ class Box {
   Box(const Box&) = delete;
   ~Box();
 
+  netns::SealedNetwork furnish(const std::vector<PlacedFile>& files, const Environment& environment) const;
   // Returns when the command's process is confined, and waits to be executed.
-  Inside furnish(const std::vector<PlacedFile>& files, const Environment& environment);
+  Inside await_confinement() const;
   void go() const;
 
   // Orders go in here, and `stopped` and `exited` come out.

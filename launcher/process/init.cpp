@@ -13,6 +13,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstring>
+#include <future>
 
 #include "launcher/files/root.hpp"
 #include "launcher/kernel.hpp"
@@ -124,18 +125,30 @@ pid_t fork_into(int cgroup) {
       must(::syscall(SYS_clone3, &arguments, sizeof arguments), "cannot start the command in its cgroup"));
 }
 
+// The network and the mounts take some milliseconds each, so they are made side by side. Only this
+// thread sends on the channel meanwhile, and only the other receives. Returns the command's environment.
+std::vector<std::string> build(const Blueprint& blueprint, const Channel& supervisor) {
+  const auto users_mask = ::umask(022);
+  std::optional<Root> root;
+  auto mounted = std::async(std::launch::async, [&] {
+    // Much of /proc asks only whether the writer is root, not whether it has a capability.
+    root.emplace(blueprint.files, blueprint.stages, blueprint.host.uid == 0);
+    return furnish(*root, supervisor);
+  });
+  add_namespaces();
+  send_network(blueprint, supervisor);
+
+  auto environment = mounted.get();
+  root->enter(blueprint.restraints.scratch_bytes);
+  ::umask(users_mask);
+  return environment;
+}
+
 pid_t build_and_start(const Blueprint& blueprint, BoxChannels& channels) {
   close_inherited(blueprint, channels);
-  furnish_namespaces(blueprint.host);
+  map_user(blueprint.host);
   forget_weir();
-  send_network(blueprint, channels.init);
-
-  const auto users_mask = ::umask(022);
-  // Much of /proc asks only whether the writer is root, not whether it has a capability.
-  Root root(blueprint.files, blueprint.stages, blueprint.host.uid == 0);
-  const auto environment = furnish(root, channels.init);
-  root.enter(blueprint.restraints.scratch_bytes);
-  ::umask(users_mask);
+  const auto environment = build(blueprint, channels.init);
 
   Message ready{Kind::ready};
   for (const auto* path : {"/", "/proc"})
@@ -171,12 +184,25 @@ void obey(const std::optional<Message>& order, pid_t command, const Channel& sup
   ::kill(for_whole_job && ::getpgid(command) == command ? -command : command, order->number);
 }
 
-void reap(const Fd& signals, pid_t command, const Channel& supervisor) {
+// False once the command has ended. From then on the dead are left for the supervisor's last count.
+bool reap(const Fd& signals, pid_t command, const Channel& supervisor) {
   signalfd_siginfo signal{};
-  if (::read(signals.get(), &signal, sizeof signal) < 0) return;
-  int status = 0;
-  for (pid_t child = 0; (child = ::waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL)) > 0;) {
-    if (child == command) supervisor.send({WIFSTOPPED(status) ? Kind::stopped : Kind::exited, status});
+  if (::read(signals.get(), &signal, sizeof signal) < 0) return true;
+  const auto look = [](idtype_t kind, pid_t id, int options) {
+    siginfo_t child{};
+    ::waitid(kind, static_cast<id_t>(id), &child, options | WNOHANG | __WALL);
+    return child;
+  };
+  if (look(P_PID, command, WSTOPPED).si_pid != 0) supervisor.send({Kind::stopped});
+  for (;;) {
+    if (const auto end = look(P_PID, command, WEXITED | WNOWAIT); end.si_pid != 0) {
+      supervisor.send(
+          {Kind::exited, end.si_code == CLD_EXITED ? W_EXITCODE(end.si_status, 0) : end.si_status});
+      return false;
+    }
+    const pid_t orphan = look(P_ALL, 0, WEXITED | WNOWAIT).si_pid;
+    if (orphan == 0) return true;
+    if (orphan != command) look(P_PID, orphan, WEXITED);
   }
 }
 
@@ -203,7 +229,7 @@ void hand_out_socket(const Channel& channel) {
       {{signals.get(), POLLIN}, {channels.init.fd(), POLLIN}, {channels.sockets.fd(), POLLIN}}};
   for (;;) {
     must(::poll(events.data(), events.size(), -1), "cannot wait");
-    if (events[0].revents != 0) reap(signals, command, channels.init);
+    if (events[0].revents != 0 && !reap(signals, command, channels.init)) events[0].fd = -1;
     if (events[1].revents != 0) obey(channels.init.receive(), command, channels.init);
     if (events[2].revents != 0) hand_out_socket(channels.sockets);
   }

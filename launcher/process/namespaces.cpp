@@ -54,13 +54,16 @@ pid_t fork_into_namespaces() {
   return static_cast<pid_t>(child);
 }
 
-void furnish_namespaces(const Host& host) {
+void map_user(const Host& host) {
   // Under AppArmor the namespace is granted, and the refusal comes with the first use of it.
   if (!write_at(AT_FDCWD, "/proc/self/setgroups", "deny") ||
       !write_at(AT_FDCWD, "/proc/self/uid_map", fmt::format("{0} {0} 1", host.uid)) ||
       !write_at(AT_FDCWD, "/proc/self/gid_map", fmt::format("{0} {0} 1", host.gid))) {
     refused("mapping the user");
   }
+}
+
+void add_namespaces() {
   for (const int kind : {CLONE_NEWNET, CLONE_NEWIPC, CLONE_NEWUTS}) {
     if (::unshare(kind) != 0) refused("unshare");
   }

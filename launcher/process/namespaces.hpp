@@ -4,13 +4,16 @@
 
 #include "launcher/host.hpp"
 
-// Both throw a Failure that names the cause and the cure where the machine refuses user namespaces.
+// Each throws a Failure that names the cause and the cure where the machine refuses user namespaces.
 namespace weir::launcher {
 
 // Like fork(2); the child is PID 1 in new user, mount and PID namespaces. The caller must have one thread.
 pid_t fork_into_namespaces();
 
-// In that child: maps the user to itself, and adds network, IPC and UTS namespaces.
-void furnish_namespaces(const Host& host);
+// In that child: maps the user to itself.
+void map_user(const Host& host);
+
+// Then, for the calling thread: network, IPC and UTS namespaces.
+void add_namespaces();
 
 }  // namespace weir::launcher
