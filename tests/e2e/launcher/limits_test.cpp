@@ -1,0 +1,158 @@
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+#include <sys/mount.h>
+
+#include "tests/e2e/launcher/support.hpp"
+
+namespace weir::lab {
+namespace {
+
+constexpr const char* kCgroups = "/sys/fs/cgroup";
+
+// Each test runs with whatever cgroups this user can make, and again with them covered, in the lab alone.
+struct Limits : testing::TestWithParam<bool>, Workspace {
+  void SetUp() override {
+    if (!GetParam()) {
+      ASSERT_EQ(::mount("none", kCgroups, "tmpfs", MS_RDONLY, nullptr), 0);
+    }
+  }
+  void TearDown() override {
+    if (!GetParam()) ::umount2(kCgroups, MNT_DETACH);
+  }
+
+  Outcome limited(const std::string& limit, const Words& command, const Words& flags = {}) {
+    return run(Words{"-q", "--limit", limit} + flags, command);
+  }
+
+  void expect_hit(const Outcome& outcome, const std::string& key) const {
+    EXPECT_EQ(outcome.code, 124) << outcome;
+    EXPECT_TRUE(outcome.mentions(fmt::format("weir: the {} limit of ", key))) << outcome;
+    EXPECT_FALSE(log().all({{"event", "limit"}, {"limit", key}, {"alert", "true"}}).empty()) << log().text();
+    EXPECT_EQ(record("exit")["limit"], key);
+  }
+
+  void expect_within(const Outcome& outcome) const {
+    EXPECT_EQ(outcome.code, 0) << outcome;
+    EXPECT_TRUE(log().all({{"event", "limit"}}).empty()) << log().text();
+  }
+
+  std::string enforcer(const std::string& key) const {
+    return record("start")["protections"]["limits"][key]["enforced_by"].text();
+  }
+};
+
+TEST_P(Limits, MemoryProcessesAndDiskHaveDefaults) {
+  expect_within(limited("wall_time=1h", {"true"}));
+  for (const auto* key : {"memory", "processes", "disk"}) EXPECT_NE(enforcer(key), "") << key;
+  EXPECT_TRUE(GetParam() || enforcer("memory") == "supervisor");
+}
+
+TEST_P(Limits, MemoryIsCountedOverAllProcessesAndNotByAddressSpace) {
+  const auto holders = [](int count, int seconds) {
+    return python(fmt::format(
+        "import mmap, os, time\nunused = mmap.mmap(-1, 8 << 30, prot=0)\n"
+        "for _ in range({}):\n  if os.fork() == 0: break\nheld = b'x' * (24 << 20)\ntime.sleep({})",
+        count - 1, seconds));
+  };
+  expect_within(limited("memory=64MiB", holders(1, 0)));
+  expect_hit(limited("memory=64MiB", holders(4, 30)), "memory");
+}
+
+TEST_P(Limits, FilesThatLiveInMemoryCountAsMemory) {
+  expect_hit(limited("memory=32MiB", shell("head -c 64M /dev/zero > /tmp/big; sleep 30")), "memory");
+  expect_hit(
+      limited("memory=32MiB", python("import os, time\nf = os.memfd_create('')\n"
+                                     "for _ in range(64): os.write(f, bytes(1 << 20))\ntime.sleep(30)")),
+      "memory");
+}
+
+TEST_P(Limits, Processes) {
+  const auto sleepers = [](int count, int seconds) {
+    return shell(
+        fmt::format("i=0; while [ $i -lt {} ]; do sleep 30 & i=$((i+1)); done; sleep {}", count, seconds));
+  };
+  expect_within(limited("processes=10", sleepers(5, 0)));
+  expect_hit(limited("processes=10", sleepers(30, 30)), "processes");
+  if (enforcer("processes") != "supervisor") {
+    EXPECT_EQ(record("exit")["usage"]["peak_processes"].number(), 10);
+  }
+}
+
+TEST_P(Limits, OpenFilesAreNoticedWhetherOrNotTheyAreClosedAgain) {
+  work.write("script", "true\n");
+  expect_within(limited("open_files=32", {"bash", "script"}));
+  expect_hit(limited("open_files=32", python("import os; [os.dup(1) for _ in range(40)]")), "open_files");
+  expect_hit(limited("open_files=32", python("[open('/dev/null') for _ in range(40)]")), "open_files");
+  EXPECT_NE(limited("open_files=32", shell("ulimit -n 33")).code, 0);
+}
+
+TEST_P(Limits, DiskCoversTheScratchFoldersTogether) {
+  expect_within(limited("disk=1MiB", shell("head -c 900K /dev/zero > /tmp/a")));
+  const auto outcome =
+      limited("disk=1MiB", shell("head -c 600K /dev/zero > /tmp/a && head -c 600K /dev/zero > ~/b"));
+  expect_hit(outcome, "disk");
+  EXPECT_TRUE(outcome.mentions("No space left"));
+}
+
+TEST_P(Limits, DiskCoversWhatGrantedFoldersGrowBy) {
+  work.write("there-before", noise(2 << 20));
+  const auto files = shell("for name in 1 2 3 4 5 6; do head -c 300K /dev/zero > $name; done; sleep 30");
+  expect_within(limited("disk=1MiB", shell("head -c 300K /dev/zero > small"), {"--write", "."}));
+  expect_hit(limited("disk=1MiB", files, {"--overlay", "."}), "disk");
+  expect_hit(limited("disk=1MiB", files, {"--write", "."}), "disk");
+  expect_hit(limited("disk=1MiB", shell("cat /dev/zero > endless"), {"--write", "."}), "disk");
+  EXPECT_LE(work.read("endless").size(), 1U << 20);
+  const auto nameless =
+      shell("exec 3>a 4>b; rm a b; head -c 900K /dev/zero >&3; head -c 900K /dev/zero >&4; sleep 30");
+  expect_hit(limited("disk=1MiB", nameless, {"--write", "."}), "disk");
+}
+
+TEST_P(Limits, OutputCountsBothStreamsAndIsCutExactly) {
+  expect_within(limited("output=1000", shell("head -c 1000 /dev/zero")));
+  const auto endless = limited("output=1000", {"yes"});
+  expect_hit(endless, "output");
+  EXPECT_EQ(endless.out.size(), 1000U);
+  expect_hit(limited("output=1000", shell("head -c 600 /dev/zero; head -c 600 /dev/zero >&2")), "output");
+}
+
+TEST_P(Limits, WallTimeEndsEvenWhatIgnoresSignals) {
+  expect_hit(limited("wall_time=200ms", shell("trap '' TERM INT; kill -STOP $$; sleep 30")), "wall_time");
+  EXPECT_GE(record("exit")["duration_ms"].number(), 200);
+}
+
+TEST_P(Limits, CpuTimeAddsUpShortLivedChildrenAndNotSleep) {
+  expect_within(limited("cpu_time=300ms", {"sleep", "0.4"}));
+  expect_hit(limited("cpu_time=300ms",
+                     shell("while :; do sh -c 'i=0; while [ $i -lt 5000 ]; do i=$((i+1)); done'; done")),
+             "cpu_time");
+  EXPECT_GE(record("exit")["usage"]["cpu_ms"].number(), 300);
+}
+
+TEST_P(Limits, CpusSlowTheBoxOrPinItOrAreRefused) {
+  const auto part = limited("cpus=0.2", python("import time\nwhile time.process_time() < 0.12: pass"));
+  if (part.code == 0) {
+    EXPECT_TRUE(enforcer("cpus").starts_with("cgroup"));
+    EXPECT_TRUE(part.mentions("the cpus limit of 0.2 was hit")) << part;
+    EXPECT_GE(record("exit")["duration_ms"].number(), 300);
+    return;
+  }
+  EXPECT_EQ(part.code, 125);
+  EXPECT_TRUE(part.mentions("cannot be enforced") && part.mentions("whole number")) << part;
+  EXPECT_EQ(limited("cpus=1", shell("nproc; taskset ffff nproc")).out, "1\n");
+  EXPECT_EQ(enforcer("cpus"), "affinity");
+}
+
+TEST_P(Limits, AHitIsSentToTheAlertCommand) {
+  const auto file =
+      home.write("policy.yaml", fmt::format("alerts: {{command: [tee, '{}']}}", home / "alert"));
+  const auto outcome = limited("wall_time=50ms", {"sleep", "30"}, {"-p", file});
+  EXPECT_EQ(outcome.out, "");
+  EXPECT_TRUE(Json::parse(home.read("alert"))
+                  .matches({{"event", "limit"}, {"limit", "wall_time"}, {"alert", "true"}}));
+}
+
+INSTANTIATE_TEST_SUITE_P(, Limits, testing::Bool(),
+                         [](const auto& each) { return each.param ? "AsItIs" : "NoCgroups"; });
+
+}  // namespace
+}  // namespace weir::lab
