@@ -72,8 +72,9 @@ void Gate::reload(std::shared_ptr<const policy::Policy> policy, const std::funct
   auto next = std::make_shared<Edition>(std::move(policy), state.shared.options, state.edition.get());
   next->open_accounts({interface_addresses(), state.own_listeners}, state.edition.get());
   before_switch();
-  state.edition = std::move(next);
+  const auto former = std::exchange(state.edition, std::move(next));
   state.publish();
+  former->broker.retire();
 }
 
 void Gate::contain(Containment containment) {

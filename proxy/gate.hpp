@@ -102,7 +102,8 @@ class Gate {
   void start(Listeners listeners);
 
   // Both judge every open connection again, and return once those now denied are cut. A reload that
-  // throws Failure, as `before_switch` may, changes nothing.
+  // throws Failure, as `before_switch` may, changes nothing. Until `before_switch` it only reads
+  // secrets and keys, which may be slow, and another thread may call anything but reload() and stop().
   void reload(std::shared_ptr<const policy::Policy> policy, const std::function<void()>& before_switch);
   void contain(Containment containment);
 

@@ -136,10 +136,9 @@ io::Task<> WorkerThread::accept_from(Fd listener, Port port) {
   }
 }
 
-io::Task<> WorkerThread::serve(io::Socket socket, Endpoint source, Port port) {
+io::Task<std::unique_ptr<Tunnel>> WorkerThread::receive(Caller& caller, Channel& client, Port port) {
   auto& shared = worker_.shared;
-  Channel client(std::move(socket), worker_.spares);
-  Caller caller(worker_, source);
+  const auto source = caller.source();
   const bool is_proxy = port == Port::proxy || port == Port::proxy_tls;
   Endpoint destination;
   if (!is_proxy || shared.options.find_process) {
@@ -149,13 +148,29 @@ io::Task<> WorkerThread::serve(io::Socket socket, Endpoint source, Port port) {
 
   if (connections_.size() > limits::kConnections) {
     co_await refuse_unread(caller, audit::Event::connect, policy::Reason::overloaded, "too many connections are open");
-    co_return client.abort();
+    client.abort();
+    co_return nullptr;
   }
   auto front_end = is_proxy                ? serve_proxy_port(caller, client, source, port == Port::proxy_tls)
                    : port == Port::capture ? serve_captured(caller, client, destination)
                                            : serve_host_port(caller, client, destination);
-  const bool finished = co_await caller.lifetime().run(std::move(front_end));
-  if (finished) co_await caller.lifetime().run(close_gently(client));
+  co_return co_await front_end;
+}
+
+io::Task<> WorkerThread::converse(Caller& caller, Channel& client, Port port) {
+  auto tunnel = co_await receive(caller, client, port);
+  io::Task<> rest;
+  if (tunnel) rest = co_await tunnel->hear_client();
+  if (rest) co_await rest;
+  rest = {};
+  tunnel.reset();
+  co_await close_gently(client);
+}
+
+io::Task<> WorkerThread::serve(io::Socket socket, Endpoint source, Port port) {
+  Channel client(std::move(socket), worker_.spares);
+  Caller caller(worker_, source);
+  co_await caller.lifetime().run(converse(caller, client, port));
 }
 
 }  // namespace weir::proxy

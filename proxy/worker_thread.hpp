@@ -4,7 +4,7 @@
 
 #include "base/io/task_set.hpp"
 #include "dns/server.hpp"
-#include "proxy/door/caller.hpp"
+#include "proxy/front/tunnel.hpp"
 
 namespace weir::proxy {
 
@@ -30,6 +30,8 @@ class WorkerThread {
 
   std::optional<dns::Asker> asker_at(const Endpoint& source, const Endpoint& local, dns::Transport transport);
   io::Task<> accept_from(Fd listener, Port port);
+  io::Task<std::unique_ptr<Tunnel>> receive(Caller& caller, Channel& client, Port port);
+  io::Task<> converse(Caller& caller, Channel& client, Port port);
   io::Task<> serve(io::Socket socket, Endpoint source, Port port);
 
   Worker worker_;

@@ -60,6 +60,7 @@ Task<Accepted> accept(Socket& listener) {
       co_return accepted;
     }
     if (errno == EAGAIN) {
+      listener.ran_dry();
       co_await listener.readable();
     } else if (errno != EINTR && errno != ECONNABORTED) {
       co_await sleep_for(listener.loop(), kAcceptPause);

@@ -1,20 +1,51 @@
 #include "base/io/loop.hpp"
 
-#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/basic_stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
 
-#include "base/io/reactor.hpp"
+#include "base/io/ready_set.hpp"
 
 namespace weir::io {
 
-Loop::Loop() : reactor_(std::make_unique<Reactor>()) {}
+struct Loop::Reactor {
+  using Descriptor = boost::asio::posix::basic_stream_descriptor<boost::asio::io_context::executor_type>;
+
+  ~Reactor() { events.release(); }
+
+  ReadySet ready_set;
+  // Descriptors are used by one thread only, so they need no locks; the queue keeps its own.
+  boost::asio::io_context context{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE_IO};
+  boost::asio::steady_timer clock{context};
+  Descriptor events{context, ready_set.fd()};
+};
+
+Loop::Loop() : reactor_(std::make_unique<Reactor>()) {
+  await_events();
+}
+
 Loop::~Loop() = default;
 
+ReadySet& Loop::ready_set() {
+  return reactor_->ready_set;
+}
+
 void Loop::run() {
-  const auto keep_running = boost::asio::make_work_guard(reactor_->context);
   resume_ready();
   reactor_->context.run();
   reactor_->context.restart();
+}
+
+void Loop::await_events() {
+  reactor_->events.async_wait(Reactor::Descriptor::wait_read, [this](const boost::system::error_code& cancelled) {
+    if (cancelled) return;
+    reactor_->ready_set.collect(ready_);
+    turn_will_end_ = true;
+    resume_ready();
+    end_turn();
+    await_events();
+  });
 }
 
 void Loop::stop() {
@@ -29,13 +60,14 @@ void Loop::post(std::function<void()> work) {
 }
 
 Waiter Loop::end_of_turn() {
-  if (!std::exchange(turn_posted_, true)) {
-    post([this] {
-      turn_posted_ = false;
-      wake(at_end_of_turn_);
-    });
-  }
+  if (!std::exchange(turn_will_end_, true)) post([this] { end_turn(); });
   return Waiter(&at_end_of_turn_);
+}
+
+void Loop::end_turn() {
+  turn_will_end_ = false;
+  wake(at_end_of_turn_);
+  resume_ready();
 }
 
 void Loop::resume_ready() {

@@ -11,7 +11,7 @@
 namespace weir::io {
 
 class Timer;
-struct Reactor;
+class ReadySet;
 
 // One thread's event loop, on Asio. Only post() and stop() may be called from another thread.
 // It must outlive its sockets, timers and tasks.
@@ -38,6 +38,11 @@ class Loop {
   friend class Socket;
   friend class Timer;
 
+  struct Reactor;
+
+  ReadySet& ready_set();
+  void await_events();
+  void end_turn();
   void resume_ready();
   void expire_timers();
   void arm_clock();
@@ -46,7 +51,7 @@ class Loop {
 
   Link ready_;
   Link at_end_of_turn_;
-  bool turn_posted_ = false;
+  bool turn_will_end_ = false;
   std::vector<Timer*> timers_;  // a binary heap
   Instant clock_armed_for_ = Instant::max();
   std::unique_ptr<Reactor> reactor_;

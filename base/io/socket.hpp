@@ -32,11 +32,11 @@ struct Transfer {
 // ready already, and may end without cause.
 class Socket {
  public:
-  Socket() = default;
+  Socket();
   Socket(Loop& loop, Fd fd);
   // For a descriptor that a library owns. Destroy the Socket before the library closes it.
   static Socket borrow(Loop& loop, int fd);
-  Socket(Socket&&) noexcept = default;
+  Socket(Socket&& other) noexcept;
   Socket& operator=(Socket&& other) noexcept;
   ~Socket();
 
@@ -51,6 +51,9 @@ class Socket {
   Transfer receive(std::span<char> into);
   Transfer send(std::string_view bytes);
 
+  // Says that a read of the caller's own would have blocked, which spares readable() a system call.
+  void ran_dry();
+
   // Watches a socket on which nothing is expected. stirred() is true once anything has come, be it
   // bytes, the end or an error.
   void watch();
@@ -58,9 +61,8 @@ class Socket {
 
  private:
   struct State;
-  void arm(bool for_writing);
 
-  std::shared_ptr<State> state_;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace weir::io

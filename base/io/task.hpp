@@ -1,6 +1,7 @@
 #pragma once
 
 #include <coroutine>
+#include <cstddef>
 #include <exception>
 #include <optional>
 #include <type_traits>
@@ -16,6 +17,9 @@ struct PromiseBase {
     std::coroutine_handle<> await_suspend(std::coroutine_handle<>) const noexcept { return next; }
     void await_resume() const noexcept {}
   };
+
+  static void* operator new(std::size_t size);
+  static void operator delete(void* frame, std::size_t size);
 
   std::suspend_always initial_suspend() const noexcept { return {}; }
   Finish final_suspend() const noexcept { return {continuation}; }

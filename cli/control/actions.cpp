@@ -41,7 +41,6 @@ Actions::Actions(proxy::Gate& gate, audit::Log& log, Reloadable reloadable, cons
 
 Result<std::string> Actions::perform(std::string_view request) {
   const auto action = request.substr(0, request.find(' '));
-  if (action == "reload") return reload("ctl");
   const std::lock_guard lock(mutex_);
   if (action == "status") return status();
   if (action == "connections") return connections();
@@ -52,7 +51,9 @@ Result<std::string> Actions::perform(std::string_view request) {
 }
 
 Result<std::string> Actions::reload(std::string_view cause) {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard one_at_a_time(reloading_);
+  // A credential's command may take long, and a quarantine must not wait for it.
+  std::unique_lock lock(mutex_, std::defer_lock);
   audit::JsonMembers members;
   try {
     // A pipe has been read to its end, and would now give a policy that allows nothing.
@@ -63,6 +64,7 @@ Result<std::string> Actions::reload(std::string_view cause) {
     const auto next = policy::load_policy(reloadable_.sources).value();
     if (reloadable_.check) reloadable_.check(*next);
     gate_.reload(next, [&] {
+      lock.lock();
       auto changed = start_members(*next);
       changed.text("cause", cause);
       if (!log_.write({.event = audit::Event::reload, .extra = changed.members()}))
@@ -71,6 +73,7 @@ Result<std::string> Actions::reload(std::string_view cause) {
     policy_ = next;
     reload_error_.clear();
   } catch (const std::exception& failure) {
+    if (!lock) lock.lock();
     reload_error_ = failure.what();
     if (reload_error_.find("Permission denied") != std::string::npos)
       reload_error_ += reloadable_.cure_for_denied_file;

@@ -26,7 +26,7 @@ class Actions {
   // `state` may be null. What it holds takes effect here, so construct this before the gate starts.
   Actions(proxy::Gate& gate, audit::Log& log, Reloadable reloadable, const ContainmentFile* state);
 
-  // One line as `weir ctl` sends it, such as "quarantine build".
+  // One line as `weir ctl` sends it, such as "quarantine build". A reload has a call of its own.
   Result<std::string> perform(std::string_view request);
   // `cause` goes into the record: "ctl", "signal" or "file".
   Result<std::string> reload(std::string_view cause);
@@ -40,6 +40,7 @@ class Actions {
   std::string connections() const;
   Result<std::string> contain(std::string_view action, const std::string& subject);
 
+  std::mutex reloading_;
   std::mutex mutex_;
   proxy::Gate& gate_;
   audit::Log& log_;

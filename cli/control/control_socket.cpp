@@ -10,12 +10,14 @@
 #include "base/file.hpp"
 #include "base/text.hpp"
 #include "base/thread.hpp"
+#include "base/worker.hpp"
 
 namespace weir::cli {
 namespace {
 
 constexpr std::size_t kLongestRequest = 1024;
 constexpr std::size_t kLongestAnswer = std::size_t{256} << 20;
+constexpr std::size_t kWaitingReloads = 8;
 constexpr timeval kGatePatience{5, 0};
 constexpr timeval kAskerPatience{300, 0};  // a reload may run several commands
 constexpr auto kAcceptPause = std::chrono::milliseconds(100);
@@ -56,20 +58,29 @@ bool is_from_operator(const Fd& connection) {
          (peer.uid == ::geteuid() || peer.uid == 0);
 }
 
-void answer(const Fd& connection, Actions& actions) {
-  set_patience(connection, kGatePatience);
-  const auto request = is_from_operator(connection) ? read_all(connection.get(), kLongestRequest, "the request")
-                                                    : Error{"only the gate's own user and root may control it"};
-  if (request && request->empty()) return;
-  const auto result = request ? actions.perform(trim(*request)) : request;
+void reply(const Fd& connection, const Result<std::string>& result) {
   send_all(connection, result ? "ok\n" + *result : "error\n" + result.error().message);
 }
 
+void answer(Fd accepted, Actions& actions, Worker& reloads) {
+  const auto connection = std::make_shared<Fd>(std::move(accepted));
+  set_patience(*connection, kGatePatience);
+  if (!is_from_operator(*connection)) return reply(*connection, Error{"only the gate's own user and root may control it"});
+  const auto request = read_all(connection->get(), kLongestRequest, "the request");
+  if (!request) return reply(*connection, request);
+  if (request->empty()) return;
+  if (trim(*request) != "reload") return reply(*connection, actions.perform(trim(*request)));
+  if (!reloads.post([connection, &actions] { reply(*connection, actions.reload("ctl")); })) {
+    reply(*connection, Error{"several reloads are waiting already"});
+  }
+}
+
 void answer_all(int listener, Actions& actions) {
+  Worker reloads(kWaitingReloads);
   for (;;) {
-    const Fd connection(::accept4(listener, nullptr, nullptr, SOCK_CLOEXEC));
+    Fd connection(::accept4(listener, nullptr, nullptr, SOCK_CLOEXEC));
     if (connection) {
-      answer(connection, actions);
+      answer(std::move(connection), actions, reloads);
     } else if (errno == EINVAL) {
       return;  // shut down
     } else {

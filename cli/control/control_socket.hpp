@@ -27,7 +27,7 @@ class ControlSocket {
   Fd listener_;
 };
 
-// Answers on a thread of its own, one request at a time.
+// Answers on a thread of its own. A reload, which may be slow, holds up no other request.
 class ControlServer {
  public:
   ControlServer(const ControlSocket& socket, Actions& actions);

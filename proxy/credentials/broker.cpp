@@ -186,6 +186,10 @@ Broker::Broker(const policy::Policy& policy, bool can_hand_out, RunCommand run, 
 
 Broker::~Broker() = default;
 
+void Broker::retire() {
+  state_->refreshers.clear();
+}
+
 std::vector<policy::Variable> Broker::placeholders() const {
   std::vector<policy::Variable> variables;
   variables.reserve(state_->held.size());

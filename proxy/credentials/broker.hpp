@@ -31,6 +31,9 @@ class Broker {
          const Broker* predecessor = nullptr);
   ~Broker();
 
+  // Stops refreshing. Open connections may keep a broker long after a reload has replaced it.
+  void retire();
+
   // Each credential's name and placeholder.
   std::vector<policy::Variable> placeholders() const;
 

@@ -14,7 +14,7 @@ class Caller : public io::Link {
   const Endpoint& source() const { return source_; }
   const Identity& identity() const { return identity_; }
   Edition& edition() const { return *identity_.edition; }
-  const policy::Timeouts& timeouts() const { return edition().policy->network.timeouts; }
+  policy::Timeouts timeouts() const { return edition().policy->network.timeouts; }
 
   // Each makes it known anew.
   void show_source(const Endpoint& from);

@@ -32,6 +32,8 @@ io::Task<Result<Dialled>> connect_to(io::Loop& loop, Endpoint endpoint) {
       co_return errno_error(step);
     }
   }
+  // Most origins speak second, so the first read would be wasted.
+  dialled.socket.watch();
   co_return dialled;
 }
 

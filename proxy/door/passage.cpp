@@ -242,6 +242,13 @@ void Passage::review() {
   stop("cut: " + answer.why);
 }
 
+void Passage::note_address(const IpAddress& address) {
+  if (address.is_unspecified()) return;
+  address_ = address;
+  // It was cleared before the reload, and the review then may have seen another of the name's addresses.
+  if (latest_edition_) review();
+}
+
 void Passage::hand_over_to_requests() {
   carries_requests_ = true;
   if (verdict_.mirror == nullptr) caller_.tunnel_answer = answer_;
@@ -273,13 +280,13 @@ io::Task<Origin> Passage::connect(Speaking how) {
   const auto host = origin_host();
   auto origin = co_await deadline_.run(reach_origin(caller_, way_, host, origin_port(), how));
   if (!origin) origin.emplace().failure = Refusal::failure(504, "connection_timeout", "connecting timed out");
+  note_address(origin->endpoint.address);
   if (!verdict_.allows()) {
     origin->failure = refusal();
   } else if (origin->failure) {
     origin->failure = failed(std::move(*origin->failure));
   }
   if (origin->failure) upload_.bytes = 0;
-  note_address(origin->endpoint.address);
   co_return std::move(*origin);
 }
 

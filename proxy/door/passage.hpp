@@ -45,8 +45,9 @@ class Passage : public io::Link {
   // For the records.
   void name_credential(std::string names) { credential_ = std::move(names); }
   void name_server(std::string name) { server_name_ = std::move(name); }
-  void note_address(const IpAddress& address) { if (!address.is_unspecified()) address_ = address; }
+  void note_address(const IpAddress& address);
   void note_other_protocol_on_web_port() { speaks_other_ = true; }
+  void note_error(std::string error) { if (!stopped_) error_ = std::move(error); }
   void note_status(int status) { status_ = static_cast<unsigned>(status); }
   void note_detail(std::string_view static_text) { detail_ = static_text; }
   // A tunnel's bytes are judged and counted as the requests that they turn out to be.

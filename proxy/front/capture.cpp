@@ -18,7 +18,7 @@ policy::Host remembered_host(Caller& caller, const Endpoint& original) {
 
 // Where only TLS and HTTP may pass, the client speaks first and gets time for it. Elsewhere the
 // server may be the one to speak, so silence is soon taken for that.
-io::Task<FirstBytes> hear_client(Caller& caller, Channel& client, const policy::Destination& fallback) {
+io::Task<FirstBytes> listen_for_name(Caller& caller, Channel& client, const policy::Destination& fallback) {
   const bool only_web = is_web_port(fallback.port) && !caller.decide(fallback).any_protocol;
   const bool is_hopeless = policy::is_metadata(fallback.host);
   io::Deadline deadline(caller.worker.loop);
@@ -28,10 +28,12 @@ io::Task<FirstBytes> hear_client(Caller& caller, Channel& client, const policy::
   co_return std::move(first).value_or(FirstBytes());
 }
 
-// Gives the open tunnel, unless the connection was refused or was plain HTTP and has been served.
-io::Task<std::unique_ptr<Tunnel>> negotiate(Caller& caller, Channel& client, const Endpoint& original) {
+}  // namespace
+
+io::Task<std::unique_ptr<Tunnel>> serve_captured(Caller& caller, Channel& client, const Endpoint& original) {
+  caller.via = audit::Via::capture;
   policy::Destination to{remembered_host(caller, original), original.port};
-  const auto first = co_await hear_client(caller, client, to);
+  const auto first = co_await listen_for_name(caller, client, to);
   // A connection aimed at a metadata address is judged as that, whatever name it gives.
   const bool goes_by_name = !policy::is_metadata(original.address);
   if (goes_by_name && first.kind == Kind::http) {
@@ -54,25 +56,18 @@ io::Task<std::unique_ptr<Tunnel>> negotiate(Caller& caller, Channel& client, con
   co_return nullptr;
 }
 
-}  // namespace
-
-io::Task<> serve_captured(Caller& caller, Channel& client, const Endpoint& original) {
+io::Task<std::unique_ptr<Tunnel>> serve_host_port(Caller& caller, Channel& client, const Endpoint& port) {
   caller.via = audit::Via::capture;
-  const auto tunnel = co_await negotiate(caller, client, original);
-  if (tunnel) co_await tunnel->carry();
-}
-
-io::Task<> serve_host_port(Caller& caller, Channel& client, const Endpoint& port) {
-  caller.via = audit::Via::capture;
-  Tunnel tunnel(caller, client, port.address, port.port);
-  const auto refusal = co_await tunnel.open();
-  if (refusal) co_return client.abort();
-  // Its clients call it "localhost", which no check of names would let through.
-  if (tunnel.passage().verdict().inspect) {
-    co_await tunnel.carry();
-  } else {
-    co_await tunnel.carry_unseen();
+  auto tunnel = std::make_unique<Tunnel>(caller, client, port.address, port.port);
+  const auto refusal = co_await tunnel->open();
+  if (refusal) {
+    client.abort();
+    co_return nullptr;
   }
+  if (tunnel->passage().verdict().inspect) co_return tunnel;
+  // Its clients call it "localhost", which no check of names would let through.
+  co_await tunnel->carry_unseen();
+  co_return nullptr;
 }
 
 }  // namespace weir::proxy

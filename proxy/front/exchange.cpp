@@ -78,16 +78,14 @@ class Exchange {
   io::Task<std::optional<Refusal>> run() {
     address_request();
     const auto claim = judge_credentials();
-    const auto head_bytes =
-        request_.method.size() + request_.target.size() + request_.authority.size() + weight(request_.fields);
-    auto refusal = co_await passage_.admit(head_bytes);
+    auto refusal = co_await passage_.admit(weight(request_));
     if (refusal) co_return refusal;
 
     add_secrets(claim);
     refusal = co_await ask_origin();
     if (!refusal && is_redirect(*response_))
       refusal = co_await judge_redirect(passage_, asked_url_, *response_);
-    if (!refusal && !passage_.download().admit(weight(response_->fields))) refusal = co_await why_stopped();
+    if (!refusal && !passage_.download().admit(weight(*response_))) refusal = co_await why_stopped();
     if (refusal) {
       passage_.note_status(refusal->status);
       co_return refusal;
@@ -182,6 +180,7 @@ class Exchange {
         lease = pool.adopt(key, made.endpoint, std::move(made.channel), made.version);
       }
       passage_.note_address(lease.endpoint.address);
+      if (passage_.stopped()) co_return co_await why_stopped();
       origin_ = std::move(lease.leg);
       origin_->send(request_);
 
@@ -214,7 +213,7 @@ class Exchange {
       if (!response) co_return response;
       if (auto checked = prepare(*response); !checked) co_return checked.error();
       if (response->status >= 200 || response->status == 101) co_return response;
-      if (!passage_.download().admit(weight(response->fields))) break;
+      if (!passage_.download().admit(weight(*response))) break;
       client_.respond(*response);
       const bool sent = co_await client_.response_body().flush();
       if (!sent) passage_.stop("");

@@ -15,9 +15,9 @@ io::Task<Refusal> bad_request(Caller& caller, std::string why, int status) {
 }
 
 // Waits for the first byte of a request. Some clients send a blank line behind a body.
-io::Task<bool> await_request(Channel& client) {
+io::Task<bool> await_request(Channel& client, bool is_first) {
   auto& input = client.input();
-  while (input.empty() || input.bytes() == "\r\n") {
+  while (input.empty() || (!is_first && input.bytes() == "\r\n")) {
     const bool more = co_await client.read_more();
     if (!more) co_return false;
   }
@@ -102,9 +102,10 @@ class Http2Server {
 io::Task<std::optional<Request>> serve_http1(Caller& caller, Channel& client, const Route& route) {
   io::Deadline deadline(caller.worker.loop);
   std::optional<Request> connect;
-  for (;;) {
-    deadline.set(caller.timeouts().idle);
-    const auto has_request = co_await deadline.run(await_request(client));
+  for (bool is_first = true;;) {
+    // Only a client that has been let through something may keep a connection idle for long.
+    deadline.set(caller.connection_counted ? caller.timeouts().idle : caller.timeouts().head);
+    const auto has_request = co_await deadline.run(await_request(client, std::exchange(is_first, false)));
     if (!has_request.value_or(false)) break;
     const bool reusable = co_await serve_one(caller, client, route, deadline, connect);
     if (!reusable) break;

@@ -135,14 +135,14 @@ io::Task<std::unique_ptr<Tunnel>> negotiate(Caller& caller, Channel& client) {
 
 }  // namespace
 
-io::Task<> serve_proxy_port(Caller& caller, Channel& client, const Endpoint& peer, bool tls) {
+io::Task<std::unique_ptr<Tunnel>> serve_proxy_port(Caller& caller, Channel& client, const Endpoint& peer, bool tls) {
   const bool heard = co_await hear_preamble(caller, client, peer, tls);
-  if (!heard) co_return;
-  // All that the negotiation needed is freed before the tunnel settles down to wait.
-  const auto tunnel = co_await negotiate(caller, client);
-  if (!tunnel) co_return;
+  if (!heard) co_return nullptr;
+  auto tunnel = co_await negotiate(caller, client);
+  if (!tunnel) co_return nullptr;
   const bool told = co_await client.flush();
-  if (told) co_await tunnel->carry();
+  if (!told) tunnel.reset();
+  co_return tunnel;
 }
 
 }  // namespace weir::proxy

@@ -46,7 +46,10 @@ io::Task<std::optional<Refusal>> judge_location(Passage& passage, const std::str
                                    next_method(passage.destination().request->method, status));
   auto verdict = Verdict::deny(Reason::bad_request);
   policy::Explanation explained{"it is not a valid host and port"};
+  // Its name may go to the resolver. If the client leaves meanwhile, the `end` record still names it.
+  passage.note_error("ended while judging its redirect to " + std::string(recorded_part(location, policy)));
   if (next) verdict = co_await judge_next_hop(passage, *next);
+  passage.note_error({});
   if (next) explained = verdict.allows() ? policy::Explanation() : policy::explain(verdict, *next);
   if (!verdict.allows()) explained.why += " (redirected from " + passage.destination().host.to_string() + ")";
 

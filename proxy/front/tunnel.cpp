@@ -31,18 +31,17 @@ void refuse_without_words(Channel& client, bool speaks_tls) {
 }
 
 bool Tunnel::admits_only_web() const {
-  const auto& verdict = passage_.verdict();
-  return verdict.inspect || (is_web_port(passage_.destination().port) && !verdict.any_protocol);
+  return is_inspected_ || (is_web_port(passage_.destination().port) && !passage_.verdict().any_protocol);
 }
 
 io::Task<std::optional<Refusal>> Tunnel::open() {
-  const bool lacks_ca = passage_.verdict().inspect && !passage_.edition().tls_server;
+  const bool lacks_ca = is_inspected_ && !passage_.edition().tls_server;
   if (lacks_ca && passage_.destination().port == 443) {
     passage_.overrule(Reason::protocol, "its rules need TLS to be inspected, and the policy has no tls.ca");
   }
   auto refusal = co_await passage_.admit();
   if (refusal) co_return refusal;
-  if (passage_.verdict().inspect) co_return std::nullopt;
+  if (is_inspected_) co_return std::nullopt;
 
   auto made = co_await passage_.connect();
   origin_ = std::move(made.channel);
@@ -65,43 +64,42 @@ void Tunnel::judge(const FirstBytes& first) {
   } else if (!named || *named != passage_.destination().host) {
     return passage_.overrule(Reason::name_mismatch);
   }
-  if (passage_.verdict().inspect && !passage_.edition().tls_server) {
+  if (is_inspected_ && !passage_.edition().tls_server) {
     passage_.overrule(Reason::protocol, "its rules need TLS to be inspected, and the policy has no tls.ca");
   }
 }
 
-io::Task<> Tunnel::carry() {
+io::Task<io::Task<>> Tunnel::hear_client() {
   // The origin may speak first. The client's bytes wait until they have been judged.
   start_download();
-  const auto& timeouts = passage_.caller().timeouts();
-  std::function<void()> hurry = [this, &timeouts] { passage_.allow_silence(timeouts.head); };
-  const auto first =
-      co_await passage_.deadline().run(read_first_bytes(client_, admits_only_web(), std::move(hurry)));
+  std::function<void()> hurry = [this] { passage_.allow_silence(passage_.caller().timeouts().head); };
+  const auto first = co_await passage_.deadline().run(read_first_bytes(client_, admits_only_web(), std::move(hurry)));
   if (first && !passage_.stopped()) {
     judge(*first);
   } else if (!passage_.stopped() && !client_.input().empty()) {
     passage_.overrule(Reason::protocol, "its first bytes did not come whole in time");
   } else {
-    passage_.stop("timed out: nothing moved in either direction");
-    co_return client_.abort();
+    end(false);
+    co_return io::Task<>();
   }
 
-  if (!passage_.verdict().allows()) {
-    co_await turn_away(starts_like_tls(client_.input().bytes()));
-  } else if (first->kind == Kind::http || (first->kind == Kind::tls && passage_.verdict().inspect)) {
-    co_await serve_requests(first->kind == Kind::tls);
-  } else if (origin_) {
-    co_await carry_unseen();
-  }
+  if (!passage_.verdict().allows()) co_return turn_away(starts_like_tls(client_.input().bytes()));
+  if (first->kind == Kind::http || (first->kind == Kind::tls && is_inspected_)) co_return serve_requests(first->kind == Kind::tls);
+  if (origin_) co_return carry_unseen();
+  co_return io::Task<>();
 }
 
 io::Task<> Tunnel::carry_unseen() {
   start_download();
-  const bool ended = co_await passage_.deadline().run(relay());
-  if (!ended) passage_.stop("timed out: nothing moved in either direction");
-  if (!passage_.stopped()) co_return;
+  const bool in_time = co_await passage_.deadline().run(flow(client_, *origin_, passage_.upload()));
+  end(in_time);
+}
+
+void Tunnel::end(bool in_time) {
+  if (!in_time) passage_.stop("timed out: nothing moved in either direction");
+  if (!passage_.stopped()) return;
   client_.abort();
-  origin_->abort();
+  if (origin_) origin_->abort();
 }
 
 void Tunnel::start_download() {
@@ -116,14 +114,9 @@ io::Task<> Tunnel::flow(Channel& from, Channel& to, Meter& meter) {
   WireSink sink(to);
   const auto end = co_await pump(source, sink, meter);
   const bool from_origin = &from == origin_.get();
-  // What an origin sent before it stopped reading still belongs to the client.
-  if (end == PumpEnd::sink_broken && !from_origin) co_await download_;
+  // The upload waits for the download. What an origin sent before it stopped reading still belongs to the client.
+  if (!from_origin && (end == PumpEnd::done || end == PumpEnd::sink_broken)) co_await download_;
   if (end != PumpEnd::done) passage_.stop(fault_of(end, from_origin));
-}
-
-io::Task<> Tunnel::relay() {
-  co_await flow(client_, *origin_, passage_.upload());
-  if (!passage_.stopped()) co_await download_;
 }
 
 io::Task<> Tunnel::turn_away(bool speaks_tls) {

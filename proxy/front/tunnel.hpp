@@ -17,16 +17,17 @@ io::Task<FirstBytes> read_first_bytes(Channel& client, bool only_web, std::funct
 class Tunnel {
  public:
   Tunnel(Caller& caller, Channel& client, policy::Host host, std::uint16_t port)
-      : client_(client), passage_(caller, {std::move(host), port}) {}
+      : client_(client), passage_(caller, {std::move(host), port}), is_inspected_(passage_.verdict().inspect) {}
 
   Passage& passage() { return passage_; }
 
-  // Denies the tunnel if these bytes may not pass through it. carry() does that by itself.
+  // Denies the tunnel if these bytes may not pass through it. hear_client() does that by itself.
   void judge(const FirstBytes& first);
   // Judges, records and, unless the gate is to be the server itself, connects.
   io::Task<std::optional<Refusal>> open();
-  // Judges the client's first bytes, then carries the connection to its end.
-  io::Task<> carry();
+  // Judges the client's first bytes, and gives the task that carries the connection to its end, if
+  // there is more to do. It is a task apart so that an idle tunnel keeps nothing of this one.
+  io::Task<io::Task<>> hear_client();
   // Carries it with no look at its bytes.
   io::Task<> carry_unseen();
 
@@ -34,7 +35,7 @@ class Tunnel {
   bool admits_only_web() const;
   void start_download();
   io::Task<> flow(Channel& from, Channel& to, Meter& meter);
-  io::Task<> relay();
+  void end(bool in_time);
   io::Task<> serve_requests(bool tls);
   io::Task<> turn_away(bool speaks_tls);
 
@@ -42,6 +43,7 @@ class Tunnel {
   Passage passage_;
   std::unique_ptr<Channel> origin_;
   Endpoint endpoint_;
+  bool is_inspected_;  // for good, whatever a reload says
   io::Task<> download_;
 };
 

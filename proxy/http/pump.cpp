@@ -11,6 +11,8 @@ namespace {
 
 // Below this, copying costs less than a trip through a pipe.
 constexpr std::uint64_t kWorthSplicing = 16 * limits::kKiB;
+// The tail of a large transfer is often small, so it takes a smaller piece to go back to copying.
+constexpr std::uint64_t kWorthCopying = 2 * limits::kKiB;
 
 // Splices while the pieces are large. Gives nothing when the caller should go on by copying; the
 // end of the stream is left for the caller to find.
@@ -30,7 +32,7 @@ io::Task<std::optional<PumpEnd>> splice_large_pieces(BodySource& source, Channel
         if (written.failed() || written.ended()) co_return PumpEnd::sink_broken;
         if (written.would_block()) co_await to.socket().writable();
       }
-      if (read.size < kWorthSplicing) break;
+      if (read.size < kWorthCopying) break;
     }
     co_await source.more();
   }

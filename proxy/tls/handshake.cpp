@@ -36,13 +36,18 @@ class TlsCipher final : public Cipher {
   io::Transfer read(std::span<char> into) override {
     std::size_t filled = 0;
     io::Transfer last;
+    read_waits_for_ = SSL_NOTHING;
     while (filled < into.size() && last.moved()) {
+      if (is_dry()) {
+        last.status = Status::would_block;
+        read_waits_for_ = SSL_READING;
+        break;
+      }
       std::size_t size = 0;
-      last =
-          attempt([&] { return SSL_read_ex(connection_.get(), &into[filled], into.size() - filled, &size); });
+      last = attempt([&] { return SSL_read_ex(connection_.get(), &into[filled], into.size() - filled, &size); });
       filled += size;
+      if (last.would_block()) read_waits_for_ = SSL_want(connection_.get());
     }
-    read_waits_for_ = last.would_block() ? SSL_want(connection_.get()) : SSL_NOTHING;
     return filled > 0 ? io::Transfer{Status::moved, filled} : last;
   }
 
@@ -101,6 +106,12 @@ class TlsCipher final : public Cipher {
   }
 
  private:
+  // Asking OpenSSL when there is nothing costs half as much as reading a record.
+  bool is_dry() const {
+    const SSL* connection = connection_.get();
+    return !socket_.stirred() && !below_ && early_.empty() && failure_ == 0 && SSL_has_pending(connection) == 0 &&
+           SSL_get_shutdown(connection) == 0;
+  }
   io::Waiter readable_below() { return below_ ? below_->readable() : socket_.readable(); }
   io::Transfer read_below(std::span<char> into) {
     return below_ ? below_->read(into) : socket_.receive(into);

@@ -1,0 +1,43 @@
+#pragma once
+
+// Private to base/io.
+
+#include <vector>
+
+#include "base/fd.hpp"
+#include "base/io/waiter.hpp"
+
+namespace weir::io {
+
+// What the loop knows of one descriptor.
+struct Readiness {
+  Link readers;
+  Link writers;
+  bool registered = false;
+  bool watches_writing = false;
+  // False only while it is certain that an event will tell of the next thing to read.
+  bool maybe_readable = true;
+  // The end, an error or urgent data has come. Behind these, a short read proves nothing.
+  bool irregular = false;
+};
+
+// A loop's descriptors, in one edge-triggered epoll set that Asio waits on as a whole. Asio's own
+// waits cost a system call each, and three more for each descriptor, which came to a tenth of a
+// request's time and a fifth of an idle tunnel's memory.
+class ReadySet {
+ public:
+  ReadySet();
+
+  int fd() const { return epoll_.get(); }
+  // Has an event sent for `fd` if it is ready now, and at each change from then on.
+  void watch(int fd, Readiness& readiness);
+  void forget(int fd, bool stays_open);
+  // Moves those who wait for what has happened to `ready`.
+  void collect(Link& ready);
+
+ private:
+  Fd epoll_;
+  std::vector<Readiness*> by_fd_;
+};
+
+}  // namespace weir::io
