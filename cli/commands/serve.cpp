@@ -99,9 +99,10 @@ int serve(const ServeOptions& options) {
   const Signals signals;
 
   auto bound = bind_listeners(options);
-  const auto check = [&options, &commands, exposed = bound.exposed](const policy::Policy& loaded) {
+  const auto check = [&options, &commands, policy, exposed = bound.exposed](const policy::Policy& loaded) {
     refuse_unasked_anonymity(options, exposed, loaded);
     commands.refuse_new_commands(loaded);
+    refuse_new_tool_presets(*policy, loaded);
   };
   check(*policy);
   Capture capture(options, bound);

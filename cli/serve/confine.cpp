@@ -4,6 +4,7 @@
 #include <openssl/crypto.h>
 #include <sys/single_threaded.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/diagnostics.hpp"
@@ -66,6 +67,18 @@ audit::JsonMembers confine(const policy::Policy& policy, const ServeOptions& opt
     protections.texts("read", std::vector(grants.read.begin(), grants.read.end()))
         .texts("write", std::vector(grants.write.begin(), grants.write.end()));
   return protections;
+}
+
+void refuse_new_tool_presets(const policy::Policy& first, const policy::Policy& next) {
+  for (const std::string name : {"npm", "apt", "conda"}) {
+    const auto uses = [&](const policy::Policy& policy) {
+      return std::ranges::count(policy.presets, name, &policy::PresetUse::name) > 0;
+    };
+    if (uses(next) && !uses(first)) {
+      throw Failure(
+          fmt::format("a running gate cannot read {0}'s configuration; restart it to add preset:{0}", name));
+    }
+  }
 }
 
 }  // namespace weir::cli

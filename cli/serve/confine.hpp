@@ -15,4 +15,8 @@ constexpr std::string_view kCureForDeniedFile =
 // had a second one. Returns the protections in force, for the `start` record. Throws a Failure.
 audit::JsonMembers confine(const policy::Policy& policy, const ServeOptions& options);
 
+// For a reload. A preset that comes from a tool's configuration would find none in a confined gate,
+// and stand for other hosts than the user's. Throws a Failure.
+void refuse_new_tool_presets(const policy::Policy& first, const policy::Policy& next);
+
 }  // namespace weir::cli

@@ -12,6 +12,7 @@ services:
     cap_drop: [ALL]
     security_opt: [no-new-privileges]
     restart: unless-stopped
+    stop_grace_period: 10s # more than the gate takes to drain
 
   agent:
     image: ${AGENT_IMAGE:?name your agent's image in AGENT_IMAGE}

@@ -159,6 +159,10 @@ TEST_F(Podman, UnderComposeTheAgentGetsOutThroughTheProxyOrNotAtAll) {
   EXPECT_TRUE(fetch("lab-agent-1", "http://denied.example").mentions("403"));
   EXPECT_EQ(fetch("lab-agent-1", "http://203.0.113.20", {"--noproxy", "*"}).code, 7);
   EXPECT_EQ(dns_.count("denied") + denied_.connections(), 0);
+
+  ask_podman({"stop", "lab-weir-1"});
+  EXPECT_EQ(ask_podman({"inspect", "--format", "{{.State.ExitCode}}", "lab-weir-1"}), "0")
+      << "SIGTERM, as process 1";
 }
 
 std::string replaced(std::string text, std::string_view part, std::string_view with) {
@@ -177,9 +181,8 @@ std::string sidecar_manifest(const std::string& rules) {
   deployment = replaced(deployment, "        - name: weir\n", "      containers:\n        - name: weir\n");
   deployment = replaced(deployment, "livenessProbe", "readinessProbe");
   // Podman 4.3 may try to remove an init container before it has seen it end.
-  deployment =
-      replaced(deployment, "      labels:",
-               "      annotations: {io.podman.annotations.init.container.type: always}\n      labels:");
+  deployment = replaced(deployment, "metadata:\n",
+                        "metadata:\n  annotations: {io.podman.annotations.init.container.type: always}\n");
   deployment = replaced(deployment, "- {name: weir-metrics, containerPort: 9464}", "");
   folder.write("deployment.yaml", replaced(deployment, "restartPolicy: Always", ""));
   folder.write("kustomization.yaml", replaced(folder.read("kustomization.yaml"), "admission.yaml, ", ""));
@@ -187,9 +190,9 @@ std::string sidecar_manifest(const std::string& rules) {
 }
 
 TEST_F(Podman, TheSidecarManifestMakesTheGateThePodsOnlyWayOut) {
-  ask_podman({"network", "create", "--subnet", "192.168.77.0/24", "--subnet", "fd00:78::/64", "pod"});
+  ask_podman({"network", "create", "--subnet", "192.168.77.0/24", "--subnet", "fd00:78::/64", "agents"});
   const TempDir folder;
-  ask_podman({"kube", "play", "--network", "pod", "--ip", std::string(Namespace::kAddress),
+  ask_podman({"kube", "play", "--network", "agents", "--ip", std::string(Namespace::kAddress),
               folder.write("pod.yaml", sidecar_manifest(rules()))});
   const auto gate = ask_podman({"ps", "--all", "--filter", "name=-weir$", "--format", "{{.Names}}"});
   const auto agent = ask_podman({"ps", "--all", "--filter", "name=-agent$", "--format", "{{.Names}}"});

@@ -100,6 +100,22 @@ TEST_F(Confined, APresetThatAskedItsToolSurvivesAReload) {
   EXPECT_EQ(fetch("http://allowed.example").out, HttpOrigin::kGreeting);
 }
 
+TEST_F(Confined, AReloadRunsNoToolAndTakesNoPresetThatNeedsOne) {
+  config_.write("npm", "#!/bin/sh\necho http://denied.example/\n", 0755);
+  config_.write("policy.yaml", rules());
+  const Launch launch{.env = {"PATH=" + config_.path(), "CONDA_CHANNELS=http://denied.example/a"},
+                      .cwd = run_.path()};
+  start({}, launch);
+  const Fields cases = {{"npm", "npm did not name one"}, {"conda", "restart it to add preset:conda"}};
+  for (const auto& [preset, words] : cases) {
+    replace(config_ / "policy.yaml", policy("allow: [preset:" + preset + "]"));
+    const auto refused = reload();
+    EXPECT_TRUE(refused.code != 0 && refused.mentions(words)) << refused;
+  }
+  EXPECT_EQ(run_weir({"explain", "--allow", "preset:npm", "http://denied.example/a"}, launch).code, 0)
+      << "the control";
+}
+
 TEST_F(Confined, TheLogRotatesAndTheControlSocketIsTakenAway) {
   config_.write("policy.yaml", policy("allow: [allowed.example]", "audit: {rotate: 1MiB, keep: 2}"));
   start();
