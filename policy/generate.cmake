@@ -8,5 +8,3 @@ foreach(preset_file ${preset_files})
   string(APPEND presets "{\"${preset}\", R\"preset(${preset_text})preset\"},\n")
 endforeach()
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/presets.inc CONTENT "@presets@" @ONLY)
-
-target_link_libraries(weir_policy PRIVATE simdjson::simdjson)

@@ -1,8 +1,8 @@
 #include "policy/token.hpp"
 
-#include <simdjson.h>
-
 #include <algorithm>
+// Compiles Boost.JSON into this file, so that there is no library to link.
+#include <boost/json/src.hpp>
 
 #include "base/base64.hpp"
 #include "base/text.hpp"
@@ -14,44 +14,40 @@
 namespace weir::policy {
 namespace {
 
-using simdjson::dom::element;
+using boost::json::object;
 
 constexpr std::string_view kPresetPrefix = "preset:";
 // The year 2200: the clock's nanoseconds end soon after.
 constexpr double kLatestSeconds = 7'258'118'400;
 
-std::string_view text_of(const element& object, std::string_view name) {
-  std::string_view text;
-  return object[name].get(text) == simdjson::SUCCESS ? text : std::string_view();
+std::string_view text_of(const object& members, std::string_view name) {
+  const auto* value = members.if_contains(name);
+  return value != nullptr && value->is_string() ? std::string_view(value->get_string()) : std::string_view();
 }
 
-bool has(const element& object, std::string_view name) {
-  return object[name].error() == simdjson::SUCCESS;
-}
-
-std::optional<WallTime> time_of(const element& claims, std::string_view name) {
-  double seconds = 0;
-  if (claims[name].get(seconds) != simdjson::SUCCESS) return std::nullopt;
-  const std::chrono::duration<double> since_epoch(std::clamp(seconds, 0.0, kLatestSeconds));
+std::optional<WallTime> time_of(const object& claims, std::string_view name) {
+  const auto* value = claims.if_contains(name);
+  if (value == nullptr || !value->is_number()) return std::nullopt;
+  const std::chrono::duration<double> since_epoch(
+      std::clamp(value->to_number<double>(), 0.0, kLatestSeconds));
   return WallTime(std::chrono::round<std::chrono::microseconds>(since_epoch));
 }
 
 // A string or an array of strings. None for anything else.
-std::optional<std::vector<std::string_view>> texts_of(const element& claims, std::string_view name) {
-  std::string_view text;
-  if (claims[name].get(text) == simdjson::SUCCESS) return std::vector{text};
-  simdjson::dom::array items;
-  if (claims[name].get(items) != simdjson::SUCCESS) return std::nullopt;
+std::optional<std::vector<std::string_view>> texts_of(const object& claims, std::string_view name) {
+  const auto* value = claims.if_contains(name);
+  if (value != nullptr && value->is_string()) return std::vector{text_of(claims, name)};
+  if (value == nullptr || !value->is_array()) return std::nullopt;
   std::vector<std::string_view> texts;
-  for (const auto item : items) {
-    if (item.get(text) != simdjson::SUCCESS) return std::nullopt;
-    texts.push_back(text);
+  for (const auto& item : value->get_array()) {
+    if (!item.is_string()) return std::nullopt;
+    texts.emplace_back(item.get_string());
   }
   return texts;
 }
 
 // A token never makes the gate read a file or run a tool: no lists, and only fixed presets.
-std::optional<std::vector<Rule>> scope_of(const element& claims) {
+std::optional<std::vector<Rule>> scope_of(const object& claims) {
   const auto texts = texts_of(claims, "allow");
   if (!texts) return std::nullopt;
   std::vector<Rule> scope;
@@ -77,16 +73,14 @@ bool is_signed(const TokenSettings& settings, std::string_view signed_part,
          });
 }
 
-std::optional<element> parse_part(simdjson::dom::parser& parser, std::string_view encoded) {
-  const auto json = base64url_decode(encoded);
-  element object;
-  if (!json || parser.parse(json->data(), json->size()).get(object) != simdjson::SUCCESS ||
-      !object.is_object())
-    return std::nullopt;
-  return object;
+std::optional<object> parse_part(std::string_view encoded) {
+  boost::json::error_code error;
+  auto value = boost::json::parse(base64url_decode(encoded).value_or(""), error);
+  if (!value.is_object()) return std::nullopt;
+  return std::move(value.get_object());
 }
 
-void check_claims(const Policy& policy, const element& claims, WallTime now, TokenCheck& check) {
+void check_claims(const Policy& policy, const object& claims, WallTime now, TokenCheck& check) {
   const auto refuse = [&](std::string_view detail, Reason reason = Reason::unauthenticated) {
     check.detail = detail;
     check.reason = reason;
@@ -99,13 +93,13 @@ void check_claims(const Policy& policy, const element& claims, WallTime now, Tok
   }
   if (!expires) return refuse("the token has no time of expiry");
   if (now >= *expires) return refuse(describe(Reason::token_expired), Reason::token_expired);
-  if (has(claims, "nbf") && now < time_of(claims, "nbf").value_or(WallTime::max()))
+  if (claims.contains("nbf") && now < time_of(claims, "nbf").value_or(WallTime::max()))
     return refuse("the token is not valid yet");
   if (policy.is_revoked(check.id)) return refuse(describe(Reason::token_revoked), Reason::token_revoked);
   if (policy.find_client(check.subject) == nullptr)
     return refuse("the token's subject is not one of the policy's clients");
   Token token{check.id, check.subject, *expires, scope_of(claims)};
-  if (has(claims, "allow") && !token.scope) return refuse("the token's \"allow\" is not a list of rules");
+  if (claims.contains("allow") && !token.scope) return refuse("the token's \"allow\" is not a list of rules");
   check.token = std::make_shared<const Token>(std::move(token));
 }
 
@@ -134,13 +128,12 @@ TokenCheck verify_token(const Policy& policy, std::string_view text, WallTime no
   if (!is_signed(*policy.tokens, signed_part, parts[2]))
     return {.detail = "the token is not signed by a key that this gate trusts"};
 
-  simdjson::dom::parser parser;
-  const auto header = parse_part(parser, parts[0]);
+  const auto header = parse_part(parts[0]);
   if (!header || (text_of(*header, "alg") != "EdDSA" && text_of(*header, "alg") != "Ed25519") ||
-      has(*header, "crit")) {
+      header->contains("crit")) {
     return {.detail = "the token's header is not one that this gate understands"};
   }
-  const auto claims = parse_part(parser, parts[1]);
+  const auto claims = parse_part(parts[1]);
   if (!claims) return {.detail = "the token's claims are not a JSON object"};
   TokenCheck check{.id = std::string(text_of(*claims, "jti")),
                    .subject = std::string(text_of(*claims, "sub"))};

@@ -26,10 +26,10 @@ clients:
                   .value();
   }
 
-  // The first of two equal members counts, so `changes` go in front.
+  // The last of two equal members counts (RFC 7519 section 4). Each of `changes` ends with a comma.
   std::string token(const std::string& changes = {}) const {
-    return sign_token(key_,
-                      "{" + changes + R"("iss":"ci","aud":"gate","sub":"alice","jti":"one","exp":1000})");
+    return sign_token(
+        key_, R"({"iss":"ci","aud":"gate","sub":"alice","jti":"one","exp":1000,)" + changes + R"("iat":0})");
   }
 
   std::string outcome(std::string_view text, WallTime now = WallTime(999s)) const {
