@@ -1,6 +1,19 @@
-# weir-static: the objects of the ordinary build, linked once more against archives alone.
-set(archives "")
-# In the order in which they need each other.
+# Links the libraries from their archives. Loading seventeen shared ones takes a quarter of the time
+# of `weir run -- true`. A distribution that wants to update them apart from weir sets WEIR_SHARED_LIBRARIES.
+option(WEIR_SHARED_LIBRARIES "Link weir to shared libraries only" OFF)
+option(WEIR_STATIC "Also build weir-static, which has the C library linked in too" OFF)
+if(WEIR_SANITIZE OR WEIR_SHARED_LIBRARIES)
+  return()
+endif()
+
+add_library(weir_fmt_and_spdlog OBJECT ${CMAKE_CURRENT_LIST_DIR}/static/fmt_and_spdlog.cpp)
+target_link_libraries(weir_fmt_and_spdlog PRIVATE spdlog::spdlog)
+
+# In the order in which they need each other. Ours go by file, since a target brings its shared libraries.
+set(archives $<TARGET_OBJECTS:weir_fmt_and_spdlog>)
+foreach(folder proxy dns launcher audit netns policy base)
+  list(APPEND archives $<TARGET_FILE:weir_${folder}>)
+endforeach()
 foreach(name yaml-cpp psl idn2 unistring cares nghttp2 seccomp ssl crypto z)
   find_library(${name}_archive NAMES lib${name}.a lib${name}_static.a REQUIRED)
   list(APPEND archives ${${name}_archive})
@@ -11,13 +24,15 @@ if(zstd_archive)
   list(APPEND archives ${zstd_archive})
 endif()
 
-add_executable(weir-static ${CMAKE_CURRENT_LIST_DIR}/static/fmt_and_spdlog.cpp $<TARGET_OBJECTS:weir>)
-target_compile_definitions(weir-static PRIVATE $<TARGET_PROPERTY:spdlog::spdlog,INTERFACE_COMPILE_DEFINITIONS>)
-# By file, since the targets would bring their shared libraries along.
-foreach(folder proxy dns launcher audit netns policy base)
-  add_dependencies(weir-static weir_${folder})
-  target_link_libraries(weir-static PRIVATE $<TARGET_FILE:weir_${folder}>)
-endforeach()
-add_dependencies(weir-static weir)
-target_link_libraries(weir-static PRIVATE ${archives})
-target_link_options(weir-static PRIVATE -static-pie -s -Wl,--gc-sections,-z,noexecstack)
+# Coming first, they leave the shared libraries unneeded.
+add_dependencies(weir weir_fmt_and_spdlog)
+target_link_libraries(weir PRIVATE ${archives})
+target_link_options(weir PRIVATE -static-libstdc++ -static-libgcc -Wl,--gc-sections,-z,noexecstack)
+
+if(WEIR_STATIC)
+  add_executable(weir-static $<TARGET_OBJECTS:weir>)
+  add_dependencies(weir-static weir)
+  target_link_libraries(weir-static PRIVATE ${archives})
+  target_link_options(weir-static PRIVATE -static-pie -s -Wl,--gc-sections,-z,noexecstack)
+  set_target_properties(weir-static PROPERTIES LINKER_LANGUAGE CXX)
+endif()

@@ -27,9 +27,3 @@ find_program(mold mold)
 if(mold)
   add_link_options(-fuse-ld=mold)
 endif()
-
-option(WEIR_STATIC "Also build weir-static, which needs no shared library" OFF)
-if(WEIR_STATIC)
-  # At the end of the top-level file, when the targets that it is made from exist.
-  cmake_language(DEFER CALL include cmake/static.cmake)
-endif()
