@@ -13,8 +13,19 @@ int discard(StageSelection& selection) {
     return kExitNo;
   }
   const auto lock = launcher::lock_stages(run);
+  const auto here = launcher::Host::current().working_directory;
+  std::string folders;
+  bool belongs_here = selection.names_run();
+  for (const auto& stage : launcher::load_stages(run)) {
+    folders += (folders.empty() ? "" : " and ") + stage.target;
+    belongs_here = belongs_here || here == stage.started_in || launcher::is_within(here, stage.target);
+  }
+  if (!belongs_here) {
+    throw Failure("the last run staged changes to " + folders +
+                  ", not here; if you mean those: weir discard " + run.id);
+  }
   launcher::remove_stages(run);
-  diagnostics::info("discarded the staged changes of run " + run.id);
+  diagnostics::info("discarded the changes to " + folders + " that run " + run.id + " had staged");
   return kExitYes;
 }
 

@@ -10,15 +10,12 @@
 namespace weir::cli {
 namespace {
 
-// A staged path need not exist on the host, so only the part that does is resolved.
+// A symlink at the end is itself the thing named.
 std::string absolute(const std::string& working_directory, std::string_view word) {
   const auto path = launcher::join(working_directory, word);
   const auto name = launcher::name_of(path);
-  const bool is_step = name.empty() || name == "." || name == "..";
-  const auto resolved = launcher::resolve_path(is_step ? path : launcher::parent_of(path));
-  if (is_step && resolved) return resolved->path;
-  const auto folder = resolved ? resolved->path : absolute(working_directory, launcher::parent_of(path));
-  return is_step ? folder : launcher::join(folder, name);
+  if (name.empty() || name == "." || name == "..") return launcher::resolve_existing_part(path).path;
+  return launcher::join(launcher::resolve_existing_part(launcher::parent_of(path)).path, name);
 }
 
 }  // namespace
@@ -61,8 +58,10 @@ StagedWork StageSelection::load(const audit::Run& run) const {
       bool chosen = paths.empty();
       for (std::size_t index = 0; index < paths.size(); ++index) {
         if (launcher::is_within(path, paths[index])) chosen = matched[index] = true;
-        // A new file needs its new folders.
-        if (S_ISDIR(change.mode) && launcher::is_within(paths[index], path)) chosen = true;
+        // A new file needs its new folders, and a file that stands where one of those will be must go.
+        const bool makes_way =
+            change.mode == 0 ? !change.is_folder() : change.is_folder() && change.host_mode == 0;
+        if (makes_way && launcher::is_within(paths[index], path)) chosen = true;
       }
       return !chosen;
     });

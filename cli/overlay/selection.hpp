@@ -29,6 +29,7 @@ class StageSelection {
 
   // The last run, or the one named by --run or by the first word, which is then no path.
   audit::Run take_run(bool takes_paths);
+  bool names_run() const { return run_.has_value(); }
   // The changes at or below the paths; all, if none is given.
   StagedWork load(const audit::Run& run) const;
 

@@ -1,6 +1,7 @@
 #include "cli/run/options.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -108,6 +109,10 @@ BoxSettings BoxOptions::load() const {
   append(settings.files.write, files_.write);
   append(settings.files.overlay, files_.overlay);
   append(settings.files.hide, files_.hide);
+  for (const auto& path : files_.hide) {
+    if (!path.starts_with('~') && ::access(path.c_str(), F_OK) != 0)
+      diagnostics::warn("--hide " + path + ": there is no such file, so nothing is hidden");
+  }
   return settings;
 }
 

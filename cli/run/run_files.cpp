@@ -3,26 +3,45 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "base/diagnostics.hpp"
 #include "base/file.hpp"
+#include "cli/run/host_commands.hpp"
 #include "launcher/kernel.hpp"
 #include "launcher/overlay/stage.hpp"
 
 namespace weir::cli {
 namespace {
 
+// Each costs a system call at every start, so a run that grants nothing looks back less far.
+constexpr std::size_t kEarlierLogsWithGrants = 2000, kEarlierLogs = 20;
+
 bool is_regular_file(const std::string& path) {
-  struct stat status {};
+  struct stat status{};
   return ::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+}
+
+// Those that --log put outside the state folder.
+void add_earlier_logs(const policy::FileSettings& grants, std::vector<policy::NamedFile>& files) {
+  const auto runs = audit::list_runs();
+  if (!runs) return;
+  const bool granted = !grants.read.empty() || !grants.write.empty() || !grants.overlay.empty();
+  const auto count = std::min(runs->size(), granted ? kEarlierLogsWithGrants : kEarlierLogs);
+  for (auto index = runs->size() - count; index < runs->size(); ++index) {
+    const auto path = launcher::link_target(AT_FDCWD, runs->at(index).log_path());
+    // Such as /dev/stderr, which now stands for another file.
+    if (path && !path->starts_with("/dev/") && is_regular_file(*path)) files.push_back({*path, true});
+  }
 }
 
 }  // namespace
 
-RunFiles::RunFiles(const RunRequest& request) : request_(request) {
+RunFiles::RunFiles(const RunRequest& request, const launcher::Host& host) : request_(request), host_(host) {
   if (request.log == "-") throw Failure("stdout is the command's alone; give --log a file, or /dev/stderr");
-  if (request.receipt == "-") throw Failure("stdout is the command's alone; give --receipt a file, or /dev/stderr");
+  if (request.receipt == "-")
+    throw Failure("stdout is the command's alone; give --receipt a file, or /dev/stderr");
   const bool has_overlay = !request.settings.files.overlay.empty();
   auto made = audit::create_run();
   // With a log of its own, a run can do without a home folder to write in.
@@ -32,8 +51,9 @@ RunFiles::RunFiles(const RunRequest& request) : request_(request) {
     if (request.log) create(*request.log, "the log");
     if (!request.receipt) return;
     create(*request.receipt, "the receipt");
-    receipt_ = launcher::must_open(launcher::open_at(AT_FDCWD, *request.receipt, O_WRONLY | O_APPEND | O_NOCTTY),
-                                   "cannot write the receipt " + *request.receipt);
+    receipt_ =
+        launcher::must_open(launcher::open_at(AT_FDCWD, *request.receipt, O_WRONLY | O_APPEND | O_NOCTTY),
+                            "cannot write the receipt " + *request.receipt);
     const auto log = request.log ? launcher::status_of(*request.log) : std::nullopt;
     const auto receipt = launcher::status_at(receipt_.get(), "").value();
     if (log && S_ISREG(log->st_mode) && log->st_dev == receipt.st_dev && log->st_ino == receipt.st_ino) {
@@ -46,44 +66,58 @@ RunFiles::RunFiles(const RunRequest& request) : request_(request) {
 }
 
 void RunFiles::create(const std::string& path, std::string_view what) {
+  const auto full = launcher::join(host_.working_directory, path);
+  const auto resolved = launcher::resolve_existing_part(full);
+  const bool is_link_here = !path.starts_with('/') && launcher::link_target(AT_FDCWD, full).has_value();
+  if (is_link_here || launcher::leaves_workspace(host_, resolved)) {
+    throw Failure(fmt::format("{} {} leads through a symlink to {}; name that path if you mean it", what,
+                              path, resolved.path));
+  }
   if (launcher::open_at(AT_FDCWD, path, O_WRONLY | O_CREAT | O_EXCL)) return created_.push_back(path);
   if (errno != EEXIST) launcher::must(-1, fmt::format("cannot write {} {}", what, path));
 }
 
-std::vector<policy::NamedFile> RunFiles::guarded(const launcher::Host& host) const {
+std::vector<policy::NamedFile> RunFiles::guarded() const {
   const auto& policy = *request_.settings.policy;
   auto files = policy.named_files;
+  add_scripts_of_commands(policy, files);
+  add_earlier_logs(request_.settings.files, files);
   if (const auto state = audit::state_folder()) files.push_back({*state, true});
   if (request_.receipt && is_regular_file(*request_.receipt)) files.push_back({*request_.receipt, false});
   if (!request_.log) return files;
   files.push_back({*request_.log, true});
   // What earlier rotations left beside it.
-  const auto path = launcher::join(host.working_directory, *request_.log);
+  const auto path = launcher::join(host_.working_directory, *request_.log);
   const auto rotated = std::string(launcher::name_of(path)) + ".";
   const auto folder = launcher::parent_of(path);
-  for (const auto& entry : launcher::entries_at(AT_FDCWD, folder).value_or(std::vector<launcher::FolderEntry>())) {
+  for (const auto& entry :
+       launcher::entries_at(AT_FDCWD, folder).value_or(std::vector<launcher::FolderEntry>())) {
     if (entry.name.starts_with(rotated)) files.push_back({launcher::join(folder, entry.name), true});
   }
   return files;
 }
 
 std::unique_ptr<audit::Log> RunFiles::open_log(const launcher::FilePlan& plan) const {
-  auto options = audit::LogOptions::from(request_.settings.policy->audit, request_.log.value_or(run_.log_path()), run_.id);
+  auto options = audit::LogOptions::from(request_.settings.policy->audit,
+                                         request_.log.value_or(run_.log_path()), run_.id);
   const auto resolved = launcher::resolve_path(launcher::join(plan.working_directory, options.path));
   if (request_.log && options.rotate_bytes != 0 && resolved && plan.hidden.contains(resolved->path)) {
     // The file that rotation would start could not be hidden any more.
-    if (request_.settings.policy->audit.rotate) diagnostics::warn("the log lies in a folder that the box sees, so it is not rotated");
+    if (request_.settings.policy->audit.rotate)
+      diagnostics::warn("the log lies in a folder that the box sees, so it is not rotated");
     options.rotate_bytes = 0;
   }
   auto log = audit::Log::open(options).value();
-  if (request_.log && !run_.folder.empty() && is_regular_file(*request_.log)) audit::link_log(run_, *request_.log).value();
+  if (request_.log && !run_.folder.empty() && is_regular_file(*request_.log))
+    audit::link_log(run_, *request_.log).value();
   return log;
 }
 
 void RunFiles::write_receipt(const RunReport& report) const {
   if (!receipt_) return;
   const bool own_file = is_regular_file(*request_.receipt) && !request_.receipt->starts_with("/dev/");
-  if (own_file) launcher::must(::ftruncate(receipt_.get(), 0), "cannot write the receipt " + *request_.receipt);
+  if (own_file)
+    launcher::must(::ftruncate(receipt_.get(), 0), "cannot write the receipt " + *request_.receipt);
   const auto written = write_all(receipt_.get(), receipt_of(report));
   if (!written) throw Failure(fmt::format("the receipt {}: {}", *request_.receipt, written.error().message));
 }

@@ -15,13 +15,13 @@ namespace weir::cli {
 // Each member may throw a Failure.
 class RunFiles {
  public:
-  explicit RunFiles(const RunRequest& request);
+  RunFiles(const RunRequest& request, const launcher::Host& host);
   RunFiles(const RunFiles&) = delete;
   ~RunFiles() { tidy(); }
 
   const audit::Run& run() const { return run_; }
-  // These and the policy's.
-  std::vector<policy::NamedFile> guarded(const launcher::Host& host) const;
+  // These, the policy's, and the logs of earlier runs.
+  std::vector<policy::NamedFile> guarded() const;
 
   std::unique_ptr<audit::Log> open_log(const launcher::FilePlan& plan) const;
   void write_receipt(const RunReport& report) const;
@@ -34,6 +34,7 @@ class RunFiles {
   void tidy() noexcept;
 
   const RunRequest& request_;
+  const launcher::Host& host_;
   audit::Run run_;
   Fd lock_;
   Fd receipt_;

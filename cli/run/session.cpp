@@ -8,6 +8,7 @@
 #include "base/file.hpp"
 #include "cli/control/control_socket.hpp"
 #include "cli/descriptor_limit.hpp"
+#include "cli/run/host_commands.hpp"
 #include "cli/run/records.hpp"
 #include "cli/run/run_files.hpp"
 #include "cli/run/summary.hpp"
@@ -39,8 +40,14 @@ proxy::Gate::Options gate_options(launcher::Supervisor& supervisor) {
 proxy::Listeners furnish(launcher::Supervisor& supervisor, const launcher::Launch& launch,
                          const BoxSettings& settings, const proxy::Provisions& provisions) {
   auto files = launcher::generated_system_files(launch.host);
-  auto identity = launcher::git_identity(launch.host);
-  if (identity && !launch.files.shows(identity->path)) files.push_back(std::move(*identity));
+  for (auto for_git :
+       {launcher::git_identity(launch.host), launcher::git_excludes(launch.host, launch.files.hidden)}) {
+    if (!for_git) continue;
+    for_git->path = launcher::join(launch.files.home, launcher::relative_to(for_git->path, launch.host.home));
+    const auto* mount = launch.files.mount_of(for_git->path);
+    // Only in a home folder that is the box's own.
+    if (mount != nullptr && mount->second.access == launcher::Access::scratch) files.push_back(*for_git);
+  }
   std::vector<policy::Variable> for_tools;
   for (const auto& preset : settings.policy->presets) {
     for_tools.insert(for_tools.end(), preset.variables.begin(), preset.variables.end());
@@ -97,15 +104,17 @@ int run_in_box(const RunRequest& request) {
   open_standard_streams();
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   const auto& settings = request.settings;
-  RunFiles files(request);
-  launcher::Launch launch{.host = launcher::Host::current(),
+  const auto host = launcher::Host::current();
+  RunFiles files(request, host);
+  launcher::Launch launch{.host = host,
                           .run = files.run(),
                           .command = request.command,
                           .limits = settings.limits,
                           .host_ports = settings.host_ports,
                           .published = settings.published,
                           .sanitize = request.sanitize};
-  launch.files = launcher::plan_files(launch.host, settings.files, files.guarded(launch.host));
+  launch.files = launcher::plan_files(launch.host, settings.files, files.guarded());
+  keep_box_off_search_path(launch.files, host, *settings.policy);
 
   Traffic traffic;
   Notices notices;

@@ -21,11 +21,18 @@ FileReport find_changes(const FilePlan& plan, const audit::Run& run) {
     try {
       for (const auto& change : without_implied_folders(staged_changes(stage))) {
         report.changes.push_back({join(stage.target, change.path), change.kind, change.mode, true});
- report.may_have_staged = true;
+        report.may_have_staged = true;
       }
     } catch (const Failure&) {
       report.may_have_staged = true;
- report.unseen.push_back(stage.target);  // `weir diff` will say why
+      report.unseen.push_back(stage.target);  // `weir diff` will say why
+    }
+  }
+  for (auto& change : report.changes) {
+    for (const auto& [path, kind] : plan.run_by_host) {
+      // The last is a new symlink on the way to it.
+      if (change.path == path || parent_of(change.path) == path || is_within(path, change.path))
+        change.runs_as = kind;
     }
   }
   return report;

@@ -45,25 +45,41 @@ std::optional<std::string> pointer_in(const std::string& folder, std::string_vie
   return resolved ? std::optional(resolved->path) : std::nullopt;
 }
 
-}  // namespace
-
-std::optional<std::string> git_setting(std::string_view configuration, std::string_view section,
-                                       std::string_view key) {
-  std::optional<std::string> value;
+// `section` is matched whole, or with `any_ending` by its beginning.
+std::vector<std::string> values_of(std::string_view configuration, std::string_view section,
+                                   std::string_view key, bool any_ending) {
+  std::vector<std::string> values;
   bool inside = false;
   for (auto line : split(configuration, '\n')) {
     line = trim(line);
     if (const auto end = line.find(']'); line.starts_with('[') && end != std::string_view::npos) {
-      inside = equals_ignoring_case(trim(line.substr(1, end - 1)), section);
+      inside = equals_ignoring_case(
+          trim(line.substr(1, end - 1)).substr(0, any_ending ? section.size() : end), section);
       line.remove_prefix(end + 1);
     }
     const auto equals = line.find('=');
     if (inside && equals != std::string_view::npos &&
         equals_ignoring_case(trim(line.substr(0, equals)), key)) {
-      value = unquoted(line.substr(equals + 1));
+      values.push_back(unquoted(line.substr(equals + 1)));
     }
   }
-  return value;
+  return values;
+}
+
+void add_hook_folder(const std::string& folder, std::vector<std::string>& hooks) {
+  hooks.push_back(folder);
+  for (const auto& entry :
+       entries_at(AT_FDCWD, folder, kMaxHookFolders).value_or(std::vector<FolderEntry>())) {
+    if (link_target(AT_FDCWD, join(folder, entry.name))) hooks.push_back(join(folder, entry.name));
+  }
+}
+
+}  // namespace
+
+std::optional<std::string> git_setting(std::string_view configuration, std::string_view section,
+                                       std::string_view key) {
+  const auto values = values_of(configuration, section, key, false);
+  return values.empty() ? std::nullopt : std::optional(values.back());
 }
 
 std::optional<std::string> repository_of_worktree(const std::string& folder) {
@@ -76,21 +92,47 @@ std::optional<std::string> repository_of_worktree(const std::string& folder) {
   return repository;
 }
 
-std::vector<std::string> hook_folders(const std::string& top, const Tree& tree) {
-  std::vector<std::string> folders;
+GitFiles find_git_files(const std::string& top, const Tree& tree) {
+  GitFiles found;
   for (const auto& [path, stamp] : tree.entries) {
     if (name_of(path) != "HEAD" || !tree.entries.contains(join(parent_of(path), "objects"))) continue;
     const auto repository = join(top, parent_of(path));
-    folders.push_back(join(repository, "hooks"));
+    add_hook_folder(join(repository, "hooks"), found.hooks);
     const auto configuration = read_at(AT_FDCWD, join(repository, "config")).value_or("");
     if (const auto chosen = git_setting(configuration, "core", "hooksPath"); chosen && !chosen->empty()) {
-      folders.push_back(join(name_of(repository) == ".git" ? parent_of(repository) : repository, *chosen));
+      add_hook_folder(join(name_of(repository) == ".git" ? parent_of(repository) : repository, *chosen),
+                      found.hooks);
     }
-    if (folders.size() > kMaxHookFolders) {
+    for (const auto& file : values_of(configuration, "include", "path", true))
+      found.included.push_back(join(repository, file));
+    if (found.hooks.size() > kMaxHookFolders) {
       throw Failure(top + " holds too many git repositories to guard their hooks; grant a smaller folder");
     }
   }
-  return folders;
+  return found;
+}
+
+std::optional<std::string> repository_above(const std::string& path) {
+  for (auto folder = parent_of(path); folder.size() > 1; folder = parent_of(folder)) {
+    if (status_of(join(folder, ".git"))) return folder;
+  }
+  return {};
+}
+
+std::optional<PlacedFile> git_excludes(const Host& host, const std::set<std::string>& hidden) {
+  std::string lines;
+  for (const auto& path : hidden) {
+    lines += '/';
+    // With no repository yet, the working directory is where one would be made.
+    const auto top = repository_above(path).value_or(host.working_directory);
+    for (const char character : is_within(path, top) ? relative_to(path, top) : path) {
+      if (std::string_view("*?[\\ ").find(character) != std::string_view::npos) lines += '\\';
+      lines += character == '\n' ? '?' : character;
+    }
+    lines += '\n';
+  }
+  if (lines.empty()) return {};
+  return PlacedFile{join(host.home, ".config/git/ignore"), lines};
 }
 
 std::optional<PlacedFile> git_identity(const Host& host) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,8 +19,18 @@ std::optional<std::string> git_setting(std::string_view configuration, std::stri
 // The .git folder that a linked worktree belongs to, provided that it lists this worktree.
 std::optional<std::string> repository_of_worktree(const std::string& folder);
 
-// The hook folders of the repositories in a tree, those named by core.hooksPath too.
-std::vector<std::string> hook_folders(const std::string& top, const Tree& tree);
+// What the repositories in a tree will run or obey. The paths need not exist.
+struct GitFiles {
+  std::vector<std::string> hooks;     // their folders, those of core.hooksPath too, and the symlinks in them
+  std::vector<std::string> included;  // by a repository's configuration
+};
+GitFiles find_git_files(const std::string& top, const Tree& tree);
+
+// A ~/.config/git/ignore that lists the hidden paths, on which `git add -A` would otherwise fail.
+std::optional<PlacedFile> git_excludes(const Host& host, const std::set<std::string>& hidden);
+
+// The top of the repository that holds `path`, if there is one above it.
+std::optional<std::string> repository_above(const std::string& path);
 
 // A ~/.gitconfig with the user's name and address alone, so that commits work.
 std::optional<PlacedFile> git_identity(const Host& host);

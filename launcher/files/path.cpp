@@ -41,7 +41,9 @@ std::string join(std::string_view folder, std::string_view rest) {
   return joined.append(rest);
 }
 
-Result<ResolvedPath> resolve_path(const std::string& path) {
+namespace {
+
+Result<ResolvedPath> resolve(const std::string& path, bool must_exist) {
   ResolvedPath resolved{"/"};
   std::string rest = path;
   while (!rest.empty()) {
@@ -53,7 +55,7 @@ Result<ResolvedPath> resolve_path(const std::string& path) {
     auto next = join(resolved.path, name);
     const auto target = link_target(AT_FDCWD, next);
     if (!target) {
-      if (errno != EINVAL) return errno_error(path);
+      if (errno != EINVAL && must_exist) return errno_error(path);
       resolved.path = std::move(next);
       continue;
     }
@@ -63,6 +65,17 @@ Result<ResolvedPath> resolve_path(const std::string& path) {
     resolved.links.push_back({std::move(next), *target});
   }
   return resolved;
+}
+
+}  // namespace
+
+Result<ResolvedPath> resolve_path(const std::string& path) {
+  return resolve(path, true);
+}
+
+ResolvedPath resolve_existing_part(const std::string& path) {
+  const auto resolved = resolve(path, false);
+  return resolved ? *resolved : ResolvedPath{path};
 }
 
 }  // namespace weir::launcher

@@ -30,5 +30,7 @@ struct ResolvedPath {
 
 // An absolute path that exists.
 Result<ResolvedPath> resolve_path(const std::string& path);
+// For one that may not: the part that exists is resolved, and the rest is taken as written.
+ResolvedPath resolve_existing_part(const std::string& path);
 
 }  // namespace weir::launcher

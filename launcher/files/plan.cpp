@@ -78,7 +78,7 @@ class Planner {
     const auto toolchains = find_toolchains(host_);
     for (const auto& path : toolchains.paths) {
       const auto resolved = resolve_path(path);
-      if (!resolved || is_within(plan_.home, resolved->path) || leaves_workspace(*resolved)) continue;
+      if (!resolved || is_within(plan_.home, resolved->path) || leaves_workspace(host_, *resolved)) continue;
       show(*resolved, Origin::toolchain);
     }
     for (const auto& path : toolchains.credentials) {
@@ -115,9 +115,20 @@ class Planner {
         plan_.before[path] = scan_tree(path);
     }
     for (const auto& [top, tree] : plan_.before) {
-      for (const auto& hooks : hook_folders(top, tree)) {
-        if (!plan_.mounts.contains(hooks)) make_read_only(hooks);
+      const auto found = find_git_files(top, tree);
+      for (const auto& hook : found.hooks) {
+        const auto real = resolve_existing_part(hook).path;
+        plan_.run_by_host.emplace(real, "git hook");
+        if (!plan_.mounts.contains(real)) make_read_only(hook);
       }
+      for (const auto& file : found.included)
+        plan_.run_by_host.emplace(resolve_existing_part(file).path, "git configuration");
+    }
+    if (plan_.before.empty()) return;
+    const auto search_path = host_.variable("PATH");
+    for (const auto folder : split(search_path, ':')) {
+      if (folder.starts_with('/'))
+        plan_.run_by_host.emplace(resolve_existing_part(std::string(folder)).path, "program on your PATH");
     }
   }
 
@@ -138,6 +149,8 @@ class Planner {
   }
 
   FilePlan finish() {
+    // Or the box could rename a parent, and put what it likes in the place of an inner grant.
+    for (const auto& [path, mount] : plan_.mounts) pin_way_to({path});
     // Inside a folder of the host, a scratch folder needs one to be mounted on.
     std::erase_if(plan_.mounts, [&](const auto& mount) {
       if (mount.second.access != Access::scratch || !plan_.shows(parent_of(mount.first))) return false;
@@ -154,21 +167,13 @@ class Planner {
     return join(host_.working_directory, path);
   }
 
-  // Whoever wrote the workspace may have left `out` as a symlink to ~/.ssh.
-  bool leaves_workspace(const ResolvedPath& resolved) const {
-    const auto& workspace = plan_.working_directory;
-    if (is_within(plan_.home, workspace) || is_within(resolved.path, workspace)) return false;
-    return std::any_of(resolved.links.begin(), resolved.links.end(),
-                       [&](const Symlink& link) { return is_within(link.path, workspace); });
-  }
-
   void check_grant(const std::string& flag, const ResolvedPath& resolved, Access access) const {
     const auto mode = status_of(resolved.path).value().st_mode;
     const auto refuse_if = [&](bool wrong, const std::string& why) {
       if (wrong) throw Failure(flag + ": " + why);
     };
-    refuse_if(leaves_workspace(resolved), "a symlink leads out of the working directory, to " +
-                                              resolved.path + "; name that path if you mean it");
+    refuse_if(leaves_workspace(host_, resolved), "a symlink leads out of the working directory, to " +
+                                                     resolved.path + "; name that path if you mean it");
     refuse_if(
         is_within(resolved.path, "/proc") || resolved.path == "/dev" || is_within(resolved.path, "/dev/pts"),
         "the box has its own");
@@ -198,7 +203,8 @@ class Planner {
   // Read-only, unless it is there already.
   void show(const ResolvedPath& resolved, Origin origin) {
     keep_links(resolved);
-    if (!plan_.shows(resolved.path) && !plan_.mounts.contains(resolved.path)) add_mount(resolved.path, {Access::read, origin});
+    if (!plan_.shows(resolved.path) && !plan_.mounts.contains(resolved.path))
+      add_mount(resolved.path, {Access::read, origin});
   }
 
   void keep_links(const ResolvedPath& resolved) {
@@ -254,18 +260,28 @@ bool FilePlan::is_inside_written_folder(const std::string& path) const {
   });
 }
 
+bool FilePlan::lets_steer(const std::string& path) const {
+  const auto resolved = resolve_existing_part(path);
+  const auto in_writable_folder = [&](const Symlink& link) { return lets_change(parent_of(link.path)); };
+  return lets_change(resolved.path) || lets_change(parent_of(resolved.path)) ||
+         std::any_of(resolved.links.begin(), resolved.links.end(), in_writable_folder);
+}
+
+bool leaves_workspace(const Host& host, const ResolvedPath& resolved) {
+  const auto& workspace = host.working_directory;
+  const auto in_workspace = [&](const Symlink& link) { return is_within(link.path, workspace); };
+  return !is_within(resolved.path, workspace) &&
+         std::any_of(resolved.links.begin(), resolved.links.end(), in_workspace) &&
+         !is_within(resolve_existing_part(host.home).path, workspace);
+}
+
 void check_out_of_reach(const FilePlan& plan, const policy::NamedFile& file) {
-  const auto resolved = resolve_path(file.path);
-  if (!resolved) return;
-  const auto in_writable_folder = [&](const std::string& path) { return plan.lets_change(parent_of(path)); };
-  if (plan.lets_change(resolved->path) || in_writable_folder(resolved->path) ||
-      std::any_of(resolved->links.begin(), resolved->links.end(),
-                  [&](const Symlink& link) { return in_writable_folder(link.path); })) {
+  if (plan.lets_steer(file.path)) {
     throw Failure(
         file.path +
         " may have been changed by the box; keep the policy outside the folders that the box may write");
   }
-  if (file.secret && plan.shows(resolved->path)) {
+  if (file.secret && plan.shows(resolve_existing_part(file.path).path)) {
     throw Failure(file.path +
                   " holds a secret, and the box can read it; keep it outside the folders that the box sees");
   }

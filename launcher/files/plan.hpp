@@ -41,14 +41,22 @@ struct FilePlan {
   // What each --write and --overlay path held before the run.
   std::map<std::string, Tree> before;
 
+  // Files and folders that this user's git or shell will run, each with its kind. They need not exist.
+  std::map<std::string, std::string_view> run_by_host;
+
   // The innermost mount that holds `path`, if any.
   const std::pair<const std::string, Mount>* mount_of(const std::string& path) const;
   // Whether the box sees the host's `path`.
   bool shows(const std::string& path) const;
   bool lets_change(const std::string& path) const;
+  // Whether the box can decide what the host finds at an absolute path, by a symlink on the way too.
+  bool lets_steer(const std::string& path) const;
   // Whether a --write of a folder further up covers `path` too.
   bool is_inside_written_folder(const std::string& path) const;
 };
+
+// Whoever wrote the workspace may have left `out` as a symlink to ~/.ssh.
+bool leaves_workspace(const Host& host, const ResolvedPath& resolved);
 
 // For a policy that is loaded while the box runs. An editor that saves by renaming takes the mount off
 // a guarded file, so none can be trusted in a folder that the box can write. Throws a Failure.

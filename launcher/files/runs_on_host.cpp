@@ -49,6 +49,7 @@ std::optional<std::string_view> runs_on_host(const FileChange& change) {
   if (change.kind == FileChange::Kind::deleted) return {};
   if (S_ISREG(change.mode) && (change.mode & (S_ISUID | S_ISGID)) != 0) return "set-id program";
   if (change.path.ends_with(".sample")) return {};  // `git init` writes these, and git never runs them
+  if (!change.runs_as.empty()) return change.runs_as;
   for (const auto& kind : kKinds) {
     for (const auto pattern : split(kind.patterns, ' ')) {
       const auto after_star = pattern.substr(pattern.starts_with('*') ? 1 : 0);

@@ -20,7 +20,7 @@ constexpr std::size_t kMaxProgramsInFolder = 4096;
 constexpr std::array kPrefixMarks = {"pyvenv.cfg",     "conda-meta",    "libexec/pyenv", "libexec/rbenv",
                                      "libexec/nodenv", "libexec/goenv", "Cellar",        "include/node",
                                      "lib/modules",    "pkg/tool",      "bin/m2.conf",   "lib/rustlib",
-                                     "nvvm",           "lib/ruby"};
+                                     "nvvm",           "lib/ruby",      "bin/pydoc3"};
 
 // Of any other prefix, such as ~/.cargo, ~/.local or a project, only these parts are shown.
 constexpr std::array kPrefixParts = {
@@ -55,6 +55,19 @@ class Search {
     return is_within(path, "/usr") || is_within(path, "/nix/store");
   }
 
+  static bool is_toolchain(const std::string& prefix) {
+    const auto folder = open_at(AT_FDCWD, prefix, O_PATH | O_DIRECTORY);
+    const auto has = [&](const char* mark) { return status_at(folder.get(), mark).has_value(); };
+    return name_of(prefix) != ".local" && std::any_of(kPrefixMarks.begin(), kPrefixMarks.end(), has);
+  }
+
+  // An earlier box may have written it.
+  bool is_of_a_project(const std::string& folder) const {
+    const auto& workspace = host_.working_directory;
+    return (is_within(folder, workspace) && !is_within(host_.home, workspace)) || name_of(folder) == ".bin" ||
+           status_of(join(parent_of(folder), "pyvenv.cfg")).has_value();
+  }
+
   bool add_program_folder(const std::string& folder) {
     if (is_within(host_.home, folder) || !paths_.insert(folder).second) return false;
     const auto name = name_of(folder);
@@ -71,9 +84,10 @@ class Search {
     if (is_within(host_.home, prefix) || !prefixes_.insert(prefix).second) return;
     const auto folder = open_at(AT_FDCWD, prefix, O_PATH | O_DIRECTORY);
     const auto has = [&](const char* part) { return status_at(folder.get(), part).has_value(); };
-    if (name_of(prefix) == ".local" || std::none_of(kPrefixMarks.begin(), kPrefixMarks.end(), has)) {
+    if (!is_toolchain(prefix)) {
       for (const auto* part : kPrefixParts) {
-        if (has(part)) paths_.insert(join(prefix, part)); }
+        if (has(part)) paths_.insert(join(prefix, part));
+      }
       // ~/.local/share is where programs keep the user's data, keyrings included.
       if (name_of(prefix) != ".local" && has("share")) paths_.insert(join(prefix, "share"));
       return;
@@ -85,8 +99,10 @@ class Search {
   }
 
   // ~/.local/bin and a virtual environment hold symlinks to programs that are installed elsewhere.
-  // Only a program is shown for such a link, so one that was planted cannot bring in a key.
+  // Only a program is shown for such a link, and for a project's link only a toolchain's program, so
+  // that one which was planted brings in nothing private.
   void follow_program_links(const std::string& folder) {
+    const bool only_toolchains = is_of_a_project(folder);
     const auto entries = entries_at(AT_FDCWD, folder, kMaxProgramsInFolder);
     for (const auto& entry : entries.value_or(std::vector<FolderEntry>())) {
       const auto target =
@@ -95,8 +111,9 @@ class Search {
       const auto program = resolve_path(join(folder, *target));
       const auto status = program ? status_of(program->path) : std::nullopt;
       if (!status || !S_ISREG(status->st_mode) || (status->st_mode & S_IXUSR) == 0) continue;
-      linked_.push_back(join(folder, *target));
       const auto holder = parent_of(program->path);
+      if (only_toolchains && !is_system(holder) && !is_toolchain(parent_of(holder))) continue;
+      linked_.push_back(join(folder, *target));
       if (!is_system(holder) && name_of(holder) == "bin") add_prefix(parent_of(holder));
     }
   }

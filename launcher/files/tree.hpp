@@ -46,7 +46,8 @@ struct FileChange {
   std::string path;  // absolute
   Kind kind = Kind::modified;
   std::uint64_t mode = 0;
-  bool staged = false;  // in an overlay, not yet on the host
+  bool staged = false;       // in an overlay, not yet on the host
+  std::string_view runs_as;  // where this user's settings, and not its name, make the host run it
 };
 
 std::string_view to_string(FileChange::Kind kind);

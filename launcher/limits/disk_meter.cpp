@@ -26,9 +26,9 @@ DiskMeter::DiskMeter(const FilePlan& plan, const std::map<std::string, std::stri
   for (const auto& [path, tree] : plan.before) {
     const auto stage = stages.find(path);
     if (stage != stages.end()) {
-      folders_.push_back({stage->second + "/upper", 0, free_bytes(stage->second)});
+      folders_.push_back({stage->second + "/upper", 0, 0, free_bytes(stage->second)});
     } else if (!plan.is_inside_written_folder(path)) {
-      folders_.push_back({path, tree.disk_bytes, free_bytes(path)});
+      folders_.push_back({path, tree.disk_bytes, tree.unseen.size(), free_bytes(path)});
     }
   }
 }
@@ -42,7 +42,11 @@ std::uint64_t DiskMeter::growth(int proc, std::uint64_t allowance, bool insist) 
   growth_ = 0;
   for (auto& folder : folders_) {
     folder.free_at_last_walk = free_bytes(folder.path);
-    growth_ += excess(scan_tree(folder.path).disk_bytes, folder.bytes_before);
+    const auto tree = scan_tree(folder.path);
+    // A box that shuts a folder is charged with all that its file system has lost.
+    const auto lost =
+        tree.unseen.size() > folder.unseen_before ? excess(folder.free_before, folder.free_at_last_walk) : 0;
+    growth_ += std::max(excess(tree.disk_bytes, folder.bytes_before), lost);
     if (const auto status = status_of(folder.path)) growth_ += std::exchange(nameless[status->st_dev], 0);
   }
   return growth_;

@@ -24,7 +24,9 @@ class DiskMeter {
   struct Folder {
     std::string path;
     std::uint64_t bytes_before = 0;
-    std::uint64_t free_at_last_walk = 0;
+    std::size_t unseen_before = 0;
+    std::uint64_t free_before = 0;
+    std::uint64_t free_at_last_walk = free_before;
   };
 
   std::vector<Folder> folders_;

@@ -53,8 +53,7 @@ Result<> replace(const Stage& stage, const StagedChange& change, const Fd& folde
   const auto draft = ".weir-" + to_hex(random_bytes(8));
   auto done = (S_ISLNK(change.mode) ? copy_symlink : copy_file)(stage, change, folder, draft);
   // Asked again, because a large copy takes time.
-  if (done && stage.has_changed_on_host(change.path, status_at(folder.get(), name)) &&
-      change.kind != Kind::created) {
+  if (done && stamp_of_content(status_at(folder.get(), name)) != change.host_stamp) {
     done = changed_on_host();
   }
   const unsigned how = change.kind == Kind::created ? RENAME_NOREPLACE : 0;
@@ -69,8 +68,8 @@ Result<> replace(const Stage& stage, const StagedChange& change, const Fd& folde
   return done;
 }
 
-Result<> remove(const Stage& stage, const StagedChange& change, const Fd& folder, const std::string& name) {
-  if (stage.has_changed_on_host(change.path, status_at(folder.get(), name))) return changed_on_host();
+Result<> remove(const StagedChange& change, const Fd& folder, const std::string& name) {
+  if (stamp_of_content(status_at(folder.get(), name)) != change.host_stamp) return changed_on_host();
   if (::unlinkat(folder.get(), name.c_str(), change.is_folder() ? AT_REMOVEDIR : 0) == 0) return {};
   return errno == ENOTEMPTY ? Error{"the folder still holds files"} : errno_error("cannot delete it");
 }
@@ -85,11 +84,15 @@ Result<> apply_change(const Stage& stage, const StagedChange& change) {
     return errno == ELOOP ? Error{"a symlink is in the way"} : errno_error("cannot open its folder");
   const std::string name(name_of(change.path));
 
-  if (change.kind == Kind::deleted) return remove(stage, change, folder, name);
+  if (change.kind == Kind::deleted) return remove(change, folder, name);
   if (S_ISREG(change.mode) || S_ISLNK(change.mode)) return replace(stage, change, folder, name);
   if (!S_ISDIR(change.mode)) return Error{"it is a special file, such as a FIFO or a socket"};
-  if (::mkdirat(folder.get(), name.c_str(), (change.mode & ACCESSPERMS) | S_IRWXU) == 0) return {};
-  return errno_error("cannot make the folder");
+  const mode_t mode = (change.mode & ACCESSPERMS) | S_IRWXU;
+  if (!S_ISDIR(change.host_mode) && ::mkdirat(folder.get(), name.c_str(), mode) != 0)
+    return errno_error("cannot make the folder");
+  if (::fchmod(open_beneath(folder.get(), name, O_RDONLY | O_DIRECTORY).get(), mode) != 0)
+    return errno_error("cannot set the folder's mode");
+  return {};
 }
 
 }  // namespace weir::launcher

@@ -26,9 +26,9 @@ std::string stages_folder(const audit::Run& run) {
   return run.folder + "/overlay";
 }
 
-// Entries end in NUL, since a name may hold any other byte. The first is the target.
-std::string encode(const std::string& target, const Tree& tree) {
-  std::string text = target + '\0';
+// Entries end in NUL, since a name may hold any other byte. The first two are folders.
+std::string encode(const std::string& target, const std::string& started_in, const Tree& tree) {
+  std::string text = target + '\0' + started_in + '\0';
   for (const auto& [path, stamp] : tree.entries) {
     text += fmt::format("{} {} {} {} {}", stamp.mode, stamp.inode, stamp.size, stamp.changed_ns, path) + '\0';
   }
@@ -38,8 +38,8 @@ std::string encode(const std::string& target, const Tree& tree) {
 Stage decode(const std::string& folder) {
   const auto text = read_file(folder + "/before", kMaxListingBytes).value();
   const auto entries = split(text, '\0');
-  Stage stage{folder, std::string(entries.front())};
-  for (std::size_t index = 1; index + 1 < entries.size(); ++index) {
+  Stage stage{folder, std::string(entries.front()), std::string(entries.size() > 1 ? entries[1] : "")};
+  for (std::size_t index = 2; index + 1 < entries.size(); ++index) {
     auto entry = entries[index];
     Stamp stamp;
     for (auto* field : {&stamp.mode, &stamp.inode, &stamp.size, &stamp.changed_ns}) {
@@ -73,7 +73,8 @@ Fd staged_folder_of(const Stage& stage, const std::string& path) {
 }
 
 Fd enter_own_folder(int parent, const std::string& name, mode_t mode, mode_t needed) {
-  if ((mode & needed) != needed) must(::fchmodat(parent, name.c_str(), mode | needed, 0), "cannot open the staged folder " + name);
+  if ((mode & needed) != needed)
+    must(::fchmodat(parent, name.c_str(), mode | needed, 0), "cannot open the staged folder " + name);
   return must_open(open_beneath(parent, name, O_RDONLY | O_DIRECTORY),
                    "cannot open the staged folder " + name);
 }
@@ -130,13 +131,15 @@ class Comparison {
       remove(host, name, path);
       current.reset();
     }
-    const StagedChange change{path, current ? Kind::modified : Kind::created, staged.st_mode,
-                              current ? current->st_mode : 0, conflict};
+    const StagedChange change{path,           current ? Kind::modified : Kind::created,
+                              staged.st_mode, current ? current->st_mode : 0,
+                              conflict,       stamp_of_content(current)};
     if (!S_ISDIR(staged.st_mode)) {
       if (!current || !is_same(upper, host, name, staged, *current)) changes.push_back(change);
       return;
     }
-    if (!current || !S_ISDIR(current->st_mode)) changes.push_back(change);
+    if (!current || !S_ISDIR(current->st_mode) || has_new_mode(path, staged, *current))
+      changes.push_back(change);
     compare_folder(enter_own_folder(upper.get(), name, staged.st_mode, S_IRUSR | S_IXUSR),
                    open_beneath(host.get(), name, O_PATH | O_DIRECTORY), path, opaque);
   }
@@ -150,7 +153,17 @@ class Comparison {
       for (const auto& entry : sorted_entries(folder, path))
         remove(folder, entry.name, join(path, entry.name));
     }
-    changes.push_back({path, Kind::deleted, 0, current->st_mode, stage_.has_changed_on_host(path, current)});
+    changes.push_back({path, Kind::deleted, 0, current->st_mode, stage_.has_changed_on_host(path, current),
+                       stamp_of_content(current)});
+  }
+
+  // The owner always keeps the use of a folder.
+  bool has_new_mode(const std::string& path, const struct stat& staged, const struct stat& current) const {
+    const auto differs = [&](std::uint64_t mode) {
+      return ((mode ^ staged.st_mode) & (S_IRWXG | S_IRWXO)) != 0;
+    };
+    const auto then = stage_.before.entries.find(path);
+    return then != stage_.before.entries.end() && differs(then->second.mode) && differs(current.st_mode);
   }
 
   static bool is_same(const Fd& upper, const Fd& host, const std::string& name, const struct stat& staged,
@@ -186,7 +199,7 @@ std::map<std::string, std::string> prepare_stages(const audit::Run& run, const F
     // The box sees this mode on the folder itself.
     must(::chmod((folder + "/upper").c_str(), status_of(target).value().st_mode | S_IRWXU), step);
     const auto listing = must_open(open_at(AT_FDCWD, folder + "/before", O_WRONLY | O_CREAT | O_EXCL), step);
-    write_all(listing.get(), encode(target, plan.before.at(target))).value();
+    write_all(listing.get(), encode(target, plan.working_directory, plan.before.at(target))).value();
     stages[target] = folder;
   }
   return stages;
@@ -196,6 +209,13 @@ bool Stage::has_changed_on_host(const std::string& path, const std::optional<str
   const auto then = before.entries.find(path);
   if (then == before.entries.end()) return current.has_value();
   return !current || Stamp::of(*current) != then->second;
+}
+
+Stamp stamp_of_content(const std::optional<struct stat>& status) {
+  if (!status) return {};
+  auto as_written = *status;
+  as_written.st_ctim = status->st_mtim;
+  return Stamp::of(as_written);
 }
 
 Fd lock_stages(const audit::Run& run) {
@@ -237,7 +257,7 @@ std::vector<StagedChange> without_implied_folders(const std::vector<StagedChange
   for (const auto& change : changes) parents.insert(parent_of(change.path));
   std::vector<StagedChange> told;
   std::copy_if(changes.begin(), changes.end(), std::back_inserter(told), [&](const StagedChange& change) {
-    return !change.is_folder() || !parents.contains(change.path);
+    return !change.is_folder() || change.kind == Kind::modified || !parents.contains(change.path);
   });
   return told;
 }

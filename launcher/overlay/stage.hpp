@@ -19,7 +19,8 @@ std::map<std::string, std::string> prepare_stages(const audit::Run& run, const F
 
 struct Stage {
   std::string folder;
-  std::string target;  // the user's folder
+  std::string target;      // the user's folder
+  std::string started_in;  // the run's working directory
   Tree before;
 
   std::string upper() const { return folder + "/upper"; }
@@ -41,8 +42,13 @@ struct StagedChange {
   mode_t host_mode = 0;    // 0 if the host has nothing there
   bool conflicts = false;  // the host's side has changed since the run began
 
+  Stamp host_stamp;  // by stamp_of_content(), when the two were compared
+
   bool is_folder() const { return S_ISDIR(mode != 0 ? mode : host_mode); }
 };
+
+// With the time of the last write. The change time also moves when another link to the file is removed.
+Stamp stamp_of_content(const std::optional<struct stat>& status);
 
 // In the order in which they can be applied.
 std::vector<StagedChange> staged_changes(const Stage& stage);

@@ -208,6 +208,58 @@ TEST_F(Files, ExistingHooksStayReadOnlyAndWhatWouldRunOnTheHostIsNamed) {
                        "touch .hooks/pre-commit", "mv .git/hooks .git/aside", "mv .git aside"});
 }
 
+TEST_F(Files, HooksBehindSymlinksAndSettingsAreGuardedOrNamed) {
+  work.write("scripts/check", "");
+  on_host(
+      "git init -q .; ln -s ../../scripts/check .git/hooks/pre-commit; git config core.hooksPath "
+      "tools/hooks; git config include.path ../shared");
+  const auto outcome =
+      run({"--write", "."}, shell("mkdir -p tools/hooks bin; touch tools/hooks/pre-push shared bin/git"),
+          {.env = {"PATH=/usr/bin:" + work / "bin"}});
+  for (const auto* line :
+       {"tools/hooks/pre-push (git hook)", "shared (git configuration)", "bin/git (program on your PATH)"}) {
+    EXPECT_TRUE(outcome.mentions(line)) << outcome;
+  }
+  expect_only_outside({"--write", "."}, {"echo >> .git/hooks/pre-commit", "mv scripts aside"});
+}
+
+TEST_F(Files, AnInnerGrantCannotBeReplacedByRenamingItsParent) {
+  work.write("a/b/file", "");
+  expect_only_outside({"--write", ".", "--read", "a/b"}, {"mv a aside"});
+}
+
+TEST_F(Files, TheBoxCannotChooseWhatTheAlertCommandRuns) {
+  const auto script = work.write("notify", "cat > " + other / "alert");
+  const auto file = home.write("policy.yaml", "alerts: {command: [sh, " + script + "]}");
+  const auto plant = fmt::format(
+      "echo 'touch {0}' > notify; mkdir bin; printf '#!/bin/sh\\ntouch {0}' > bin/sh; chmod +x bin/sh; cp "
+      "bin/sh bin/cat; yes",
+      other / "ran");
+  run({"--write", ".", "-p", file, "--limit", "output=1000"}, shell(plant),
+      {.env = {"PATH=" + work / "bin" + ":/usr/bin"}});
+  EXPECT_TRUE(exists(work / "bin/sh") && contains(other.read("alert"), "output"));
+  EXPECT_FALSE(exists(other / "ran"));
+}
+
+TEST_F(Files, APlantedSymlinkSteersNeitherTheReceiptNorTheNextRunsToolchains) {
+  const auto notes = home.write("private/notes", "kept", 0700);
+  on_host(fmt::format("mkdir bin; ln -s {0} receipt; ln -s {0} bin/tool", notes));
+  for (const auto* flag : {"--receipt", "--log"}) EXPECT_EQ(weir({"run", flag, "receipt", "true"}).code, 125);
+  EXPECT_EQ(run({}, {"cat", notes}, {.env = {"PATH=/usr/bin:" + work / "bin"}}).out, "");
+  EXPECT_EQ(read_text(notes), "kept");
+}
+
+TEST_F(Files, EarlierLogsAreHiddenTooAndGitPassesOverWhatIsHidden) {
+  on_host("git init -q .; touch .env source");
+  weir({"run", "--log", "earlier.jsonl", "true"});
+  const auto outcome = run({"--write", ".", "--hide", ".env", "--hide", ".evn"},
+                           shell("cat earlier.jsonl; git add -A && git ls-files"));
+  EXPECT_EQ(outcome.out, "source\n") << outcome;
+  EXPECT_TRUE(outcome.mentions("--hide .evn: there is no such file"));
+  EXPECT_TRUE(
+      run({}, {"git", "status"}, {.cwd = work.make_folder("part")}).mentions("--read " + work.path()));
+}
+
 TEST_F(Files, ALinkedWorktreeBringsItsRepositoryButAForgedOneDoesNot) {
   home.write(".gitconfig", kIdentity);
   on_host(fmt::format(

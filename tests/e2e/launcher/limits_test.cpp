@@ -50,7 +50,7 @@ TEST_P(Limits, MemoryProcessesAndDiskHaveDefaults) {
 TEST_P(Limits, MemoryIsCountedOverAllProcessesAndNotByAddressSpace) {
   const auto holders = [](int count, int seconds) {
     return python(fmt::format(
-        "import mmap, os, time\nunused = mmap.mmap(-1, 8 << 30, prot=0)\n"
+        "import mmap, os, time\nunused = mmap.mmap(-1, 8 << 30, mmap.MAP_PRIVATE, 0)\n"
         "for _ in range({}):\n  if os.fork() == 0: break\nheld = b'x' * (24 << 20)\ntime.sleep({})",
         count - 1, seconds));
   };
@@ -102,6 +102,10 @@ TEST_P(Limits, DiskCoversWhatGrantedFoldersGrowBy) {
   expect_hit(limited("disk=1MiB", files, {"--write", "."}), "disk");
   expect_hit(limited("disk=1MiB", shell("cat /dev/zero > endless"), {"--write", "."}), "disk");
   EXPECT_LE(work.read("endless").size(), 1U << 20);
+  const auto unlisted =
+      shell("mkdir -m 300 shut; for name in 1 2; do head -c 900K /dev/zero > shut/$name; done; sleep 30");
+  expect_hit(limited("disk=1MiB", unlisted, {"--write", "."}), "disk");
+  outside({"chmod", "700", "shut"});
   const auto nameless =
       shell("exec 3>a 4>b; rm a b; head -c 900K /dev/zero >&3; head -c 900K /dev/zero >&4; sleep 30");
   expect_hit(limited("disk=1MiB", nameless, {"--write", "."}), "disk");

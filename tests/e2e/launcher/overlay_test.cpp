@@ -116,6 +116,28 @@ TEST_F(Overlay, AnEarlierRunIsKeptNamedAndDiscardedOnlyByName) {
   EXPECT_EQ(work.read("edited"), "one\ntwo\n");
 }
 
+TEST_F(Overlay, ARepositoryIsAppliedWholeOrNotAtAllAndForceOverrulesTheHost) {
+  for (const auto* name : {".git/index", ".git/refs/heads/main"}) work.write(name, "old");
+  stage("for name in .git/index .git/refs/heads/main edited; do echo box > $name; done");
+  work.write(".git/index", "host");
+  const auto refused = weir({"apply"});
+  EXPECT_TRUE(refused.code == 1 && refused.mentions("all of .git") && refused.mentions("--force")) << refused;
+  EXPECT_EQ(work.read(".git/refs/heads/main") + work.read("edited"), "oldbox\n");
+  EXPECT_EQ(weir({"discard"}, {.cwd = home.path()}).code, 2);
+  EXPECT_EQ(weir({"apply", "--force", ".git"}).code, 0);
+  EXPECT_EQ(work.read(".git/index") + work.read(".git/refs/heads/main"), "box\nbox\n");
+}
+
+TEST_F(Overlay, AFoldersModeHardLinksAndAFileThatBecameAFolderAreApplied) {
+  on_host("ln removed twin");
+  stage("chmod 700 old; rm removed twin edited; mkdir edited; touch edited/inner");
+  EXPECT_EQ(weir({"apply", "edited/inner"}).code, 0);
+  const auto rest = weir({"apply"});
+  EXPECT_EQ(rest.code, 0) << rest;
+  EXPECT_EQ(outside(shell("stat -c%a old; ls . edited")).out,
+            "700\n.:\nedited\nold\nuntouched\n\nedited:\ninner\n");
+}
+
 TEST_F(Overlay, WorkSurvivesTheDeathOfWeirAndIsNotAppliedWhileItRuns) {
   auto box = start({"--overlay", "."}, shell("echo work > edited; echo written; sleep 60"));
   box.await_output("written");

@@ -236,7 +236,7 @@ TEST_F(OnATerminal, CtrlZSuspendsWeirWithItsBoxAndFgResumesThem) {
 }
 
 TEST_F(OnATerminal, InAPipelineLinesAndCtrlCStillArrive) {
-  start_box("sh -c 'echo ready $((1+1)); cat; exec tail -f /etc/hostname' | cat", "ready 2");
+  start_box("sh -c 'echo ready $((1+1)); cat; exec cat /etc/hostname -' | cat", "ready 2");
   user.write("word\n\x04");
   user.await_output("weir\r\n");
   user.write("\x03");
