@@ -1,6 +1,8 @@
 // The broker: where a secret goes, where it does not, and that a box cannot find it.
+#include <fcntl.h>
 #include <fmt/core.h>
 
+#include "base/file.hpp"
 #include "tests/e2e/inspection/fixture.hpp"
 #include "tests/lab/registry.hpp"
 
@@ -107,18 +109,22 @@ TEST_F(Credentials, ACommandIsRunWithoutAShellAndRefreshedWithoutStallingRequest
   // Each call waits until the test has put a secret into the pipe.
   const auto pipe = folder_ / "$(pipe); name";
   output_of({"mkfifo", pipe});
-  const auto supply = [&](const std::string& secret) { return Process({"tee", pipe}, {.input = secret}); };
   const auto sent = [&] { return ask(kApi, "GET /", kBearer), origin.requests().back().header("Authorization"); };
 
-  auto first = supply("first-secret\n");
+  Process first({"tee", pipe}, {.input = "first-secret\n"});
   first.close_input();
   start("allow: [api.example]",
         fmt::format(R"(credentials: [{{name: TOKEN, from: {{command: [cat, "{}"], refresh: 1s}}, placeholder: {}, for: [api.example]}}])",
                     pipe, kPlaceholder));
-  EXPECT_TRUE(eventually([&] { return sent(), !descendants(gate().process().pid()).empty(); }));
+  Fd waiting;  // opens only once a refresh is blocked at the other end
+  ASSERT_TRUE(eventually([&] {
+    EXPECT_EQ(sent(), "Bearer first-secret");
+    waiting.reset(::open(pipe.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC));
+    return static_cast<bool>(waiting);
+  }));
   EXPECT_EQ(sent(), "Bearer first-secret");
-  auto second = supply("second-secret\n");
-  second.close_input();
+  write_all(waiting.get(), "second-secret\n").value();
+  waiting.reset();
   EXPECT_TRUE(eventually([&] { return sent() == "Bearer second-secret"; }));
 }
 

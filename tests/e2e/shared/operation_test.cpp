@@ -55,14 +55,16 @@ TEST_F(Reload, ComesBySignalAndWhenTheFileOrItsSymlinkOrAListChanges) {
 
   // As Kubernetes updates a ConfigMap: the file is a link through a link that is swapped.
   const auto point = [](const std::string& link, const std::string& target) { output_of({"ln", "-sfT", target, link}); };
-  folder_.write("first/policy.yaml", policy(kAllowSite));
-  folder_.write("second/policy.yaml", policy(fmt::format(R"(allow: ["list:{}"])", folder_.write("hosts", "other.example\n"))));
-  point(folder_ / "data", "first");
-  point(gate().policy_path(), folder_ / "data/policy.yaml");
+  const auto volume = gate().policy_path().substr(0, gate().policy_path().rfind('/') + 1);
+  write_text(volume + "first/policy.yaml", policy(kAllowSite));
+  write_text(volume + "second/policy.yaml", policy(fmt::format(R"(allow: ["list:{}hosts"])", volume)));
+  write_text(volume + "hosts", "other.example\n");
+  point(volume + "data", "first");
+  point(gate().policy_path(), "data/policy.yaml");
   EXPECT_TRUE(becomes(403));
-  point(folder_ / "data", "second");
+  point(volume + "data", "second");
   EXPECT_TRUE(becomes(200));
-  folder_.write("hosts", "site.example\n");
+  write_text(volume + "hosts", "site.example\n");
   EXPECT_TRUE(becomes(403));
 }
 
