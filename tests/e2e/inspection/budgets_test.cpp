@@ -62,7 +62,8 @@ TEST_F(Budgets, BodiesAreCutOverPlainHttpAndInsideTls) {
 
     start(kInspectApi, "limits: {upload: 100KiB}");
     const auto before = origin.received().size();
-    EXPECT_NE(run(curl() + Words{"--fail", "--data-binary", "@-", url}, {.input = noise(10 * kBudget)}).code, 0);
+    EXPECT_NE(run(curl() + Words{"--fail", "--data-binary", "@-", url}, {.input = noise(10 * kBudget)}).code,
+              0);
     expect_alert("upload");
     EXPECT_LE(origin.received().size() - before, kBudget + 1024);
   }
@@ -75,6 +76,15 @@ TEST_F(Budgets, HeadsCountTowardUploadToo) {
   for (int i = 0; i < 3; ++i) EXPECT_EQ(ask(kApi, line).status, 200);
   expect_denied(ask(kApi, line), "budget");
   EXPECT_EQ(origin.requests().size(), 3U);
+}
+
+TEST_F(Budgets, AnUpgradeFieldCountsTowardUploadToo) {
+  const auto origin = origin_at(kApi);
+  start(kInspectApi, "limits: {upload: 100KiB}");
+  const auto headers = "Connection: Upgrade\r\nUpgrade: " + std::string(60'000, 'u') + "\r\n";
+  EXPECT_EQ(ask(kApi, "GET /", headers).status, 200);
+  expect_denied(ask(kApi, "GET /", headers), "budget");
+  EXPECT_LE(origin.received().size(), kBudget);
 }
 
 TEST_F(Budgets, RequestsAreCountedOneByOneOnAKeptConnection) {
@@ -99,7 +109,9 @@ TEST_F(Budgets, ConnectionsCapsTunnels) {
 TEST_F(Budgets, DnsNamesCapsTheDistinctNamesThatGoUpstream) {
   dns_.add("*.wild.example", kApi.address);
   const auto origin = origin_at(kApi.on(80));
-  const auto fetch = [&](int number) { return gate().fetch(kApi.named(fmt::format("n{}.wild.example", number)).on(80)); };
+  const auto fetch = [&](int number) {
+    return gate().fetch(kApi.named(fmt::format("n{}.wild.example", number)).on(80));
+  };
   for (const auto door : {Door::http, Door::capture}) {
     start(R"(allow: ["*.wild.example"])", "limits: {dns_names: 3}", door);
     for (const int number : {1, 2, 1, 3}) EXPECT_EQ(fetch(number).status, 200);
@@ -112,7 +124,8 @@ TEST_F(Budgets, DnsNamesCapsTheDistinctNamesThatGoUpstream) {
 
 TEST_F(Budgets, ARulesOwnLimitBindsThatRuleAloneAndTheTightestWins) {
   const auto api = origin_at(kApi.on(80)), cdn = origin_at(kCdn.on(80));
-  start("allow: [.example, {rule: api.example, limits: {requests: 1}}]", "limits: {requests: 100}", Door::http);
+  start("allow: [.example, {rule: api.example, limits: {requests: 1}}]", "limits: {requests: 100}",
+        Door::http);
   EXPECT_EQ(gate().fetch(kApi.on(80)).status, 200);
   expect_denied(gate().fetch(kApi.on(80)), "budget");
   for (int i = 0; i < 3; ++i) EXPECT_EQ(gate().fetch(kCdn.on(80)).status, 200);
@@ -121,7 +134,8 @@ TEST_F(Budgets, ARulesOwnLimitBindsThatRuleAloneAndTheTightestWins) {
 TEST_F(Budgets, UnderServeANewWindowBringsANewBudget) {
   const auto origin = origin_at(kApi.on(80));
   start("allow: [api.example]", "limits: {requests: 1, window: 1s}", Door::http);
-  for (const int status : {200, 403, 200}) EXPECT_TRUE(eventually([&] { return gate().fetch(kApi.on(80)).status == status; }));
+  for (const int status : {200, 403, 200})
+    EXPECT_TRUE(eventually([&] { return gate().fetch(kApi.on(80)).status == status; }));
 }
 
 TEST_F(Budgets, TheLimitFlagBindsABox) {

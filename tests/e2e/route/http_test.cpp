@@ -31,7 +31,9 @@ class Http : public DoorTest {
   Message ask(std::string_view line, std::string_view headers = {}, std::string_view body = {}) {
     return round_trip(*client_, bytes_of(line, headers, body));
   }
-  Json end_of(const std::string& path) { return log().await_end(record({{"event", "request"}, {"path", path}})); }
+  Json end_of(const std::string& path) {
+    return log().await_end(record({{"event", "request"}, {"path", path}}));
+  }
 
   std::optional<Connection> client_;
 };
@@ -81,7 +83,8 @@ TEST_P(Http, HopByHopFieldsAreRemovedBothWays) {
                           "Proxy-Connection: keep-alive\r\nProxy-Authorization: Basic dTpw\r\nX-End: 2\r\n");
   for (const auto& message : {origin.requests().at(0), answer}) {
     EXPECT_EQ(message.header("X-End"), "2");
-    for (const auto* gone : {"X-Hop", "timeout=77", "Proxy-"}) EXPECT_FALSE(contains(message.head, gone)) << message;
+    for (const auto* gone : {"X-Hop", "timeout=77", "Proxy-"})
+      EXPECT_FALSE(contains(message.head, gone)) << message;
   }
 }
 
@@ -107,9 +110,10 @@ TEST_P(Http, LargeBodiesPassBothWaysInEitherFramingAndAreCounted) {
 }
 
 TEST_P(Http, EachPieceOfAResponseArrivesAtOnceWhateverItsTypeAndFraming) {
-  const Fields framings = {{"Content-Type: text/event-stream\r\nTransfer-Encoding: chunked", chunk("data: 1\n\n")},
-                           {"Content-Type: application/json\r\nContent-Length: 1000000", "data: 1\n\n"},
-                           {"Content-Type: application/octet-stream\r\nConnection: close", "data: 1\n\n"}};
+  const Fields framings = {
+      {"Content-Type: text/event-stream\r\nTransfer-Encoding: chunked", chunk("data: 1\n\n")},
+      {"Content-Type: application/json\r\nContent-Length: 1000000", "data: 1\n\n"},
+      {"Content-Type: application/octet-stream\r\nConnection: close", "data: 1\n\n"}};
   const TcpOrigin origin(kSite.endpoint(), [&](Connection& client) {
     const auto& [headers, event] = framings.at(std::stoul(read_message(client).target.substr(1)));
     client.send("HTTP/1.1 200 OK\r\n" + headers + "\r\n\r\n" + event);
@@ -168,6 +172,20 @@ TEST_P(Http, AResetAfterAFinishedTransferIsNoError) {
   EXPECT_EQ(end_of("/")["status"], "200");
 }
 
+TEST_P(Http, AClientThatResetsWhileTheOriginIsSilentEndsTheOriginsConnection) {
+  std::atomic<bool> ended = false;
+  const TcpOrigin origin(kSite.endpoint(), [&](Connection& client) {
+    client.read_to_end();
+    ended = true;
+  });
+  open();
+  client_->send(bytes_of("GET /silent"));
+  ASSERT_TRUE(eventually([&] { return contains(origin.received(), "/silent"); }));
+  EXPECT_FALSE(ended);
+  client_->reset();
+  EXPECT_TRUE(eventually([&] { return ended.load(); }));
+}
+
 TEST_P(Http, TheOriginsAnswerToExpectContinueComesBeforeTheBodyIsSent) {
   const TcpOrigin origin(kSite.endpoint(), [](Connection& client) {
     while (read_head(client).target == "/welcome") {
@@ -186,7 +204,8 @@ TEST_P(Http, TheOriginsAnswerToExpectContinueComesBeforeTheBodyIsSent) {
 
 TEST_P(Http, InterimResponsesComeBeforeTheFinalOne) {
   const HttpOrigin origin(kSite.endpoint(), [](auto&) {
-    return "HTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\n\r\nHTTP/1.1 102 Processing\r\n\r\n" + response(200, "done");
+    return "HTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\n\r\nHTTP/1.1 102 Processing\r\n\r\n" +
+           response(200, "done");
   });
   open();
   EXPECT_EQ(ask("GET /").header("Link"), "</a.css>");
@@ -197,7 +216,8 @@ TEST_P(Http, InterimResponsesComeBeforeTheFinalOne) {
 TEST_P(Http, AWebSocketUpgradeBecomesARawRelay) {
   const TcpOrigin origin(kSite.endpoint(), [](Connection& client) {
     if (read_head(client).header("Upgrade") != "websocket") return;
-    client.send("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n\x81\2hi");
+    client.send(
+        "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n\x81\2hi");
     echo(client);
   });
   open();
@@ -214,12 +234,15 @@ TEST_P(Http, AWebSocketUpgradeBecomesARawRelay) {
 
 TEST_P(Http, AnOfferOfH2cIsServedAsHttp11) {
   const HttpOrigin origin(kSite.endpoint(), [](const Message& request) {
-    return request.header("Upgrade").empty() ? response(200)
-                                             : "HTTP/1.1 101 OK\r\nConnection: Upgrade\r\nUpgrade: h2c\r\n\r\n";
+    return request.header("Upgrade").empty()
+               ? response(200)
+               : "HTTP/1.1 101 OK\r\nConnection: Upgrade\r\nUpgrade: h2c\r\n\r\n";
   });
   open();
-  EXPECT_EQ(ask("GET /", "Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n").status,
-            200);
+  EXPECT_EQ(
+      ask("GET /", "Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AAMAAABk\r\n")
+          .status,
+      200);
   client_->send("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n");
   client_->read_to_end();
   EXPECT_FALSE(contains(origin.received(), "PRI *"));
@@ -227,8 +250,9 @@ TEST_P(Http, AnOfferOfH2cIsServedAsHttp11) {
 
 TEST_P(Http, AnUpgradeThatTheOriginDeclinesOrThatNobodyAskedForOpensNoRelay) {
   const HttpOrigin origin(kSite.endpoint(), [](const Message& request) {
-    return request.target == "/unasked" ? "HTTP/1.1 101 OK\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
-                                        : response(200);
+    return request.target == "/unasked"
+               ? "HTTP/1.1 101 OK\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
+               : response(200);
   });
   open();
   client_->send(bytes_of("GET /declined", "Connection: Upgrade\r\nUpgrade: websocket\r\n") +
@@ -271,7 +295,8 @@ TEST_P(Http, ARedirectIsJudgedByNameAndThenByAddress) {
     const auto answer = gate().fetch(kSite, "/?" + location);
     EXPECT_EQ(answer.status, 403) << location;
     EXPECT_EQ(answer.header("Weir-Reason"), reason) << location;
-    EXPECT_TRUE(log().await({{"event", "redirect"}, {"decision", "deny"}, {"reason", reason}}).has("location"));
+    EXPECT_TRUE(
+        log().await({{"event", "redirect"}, {"decision", "deny"}, {"reason", reason}}).has("location"));
   }
   EXPECT_EQ(dns_.count(kOther.host), 0);
 }
@@ -334,8 +359,9 @@ TEST_P(ProxyHttp, WhenAPooledConnectionDiesAGetIsSentAgainAndAPostIsNot) {
 }
 
 TEST_P(ProxyHttp, BytesBehindAResponseAreNotTakenForTheNextOne) {
-  const HttpOrigin origin(kSite.endpoint(),
-                          [](const Message& request) { return echo_target(request) + response(200, "forged"); });
+  const HttpOrigin origin(kSite.endpoint(), [](const Message& request) {
+    return echo_target(request) + response(200, "forged");
+  });
   open();
   for (const std::string path : {"/1", "/2"}) EXPECT_EQ(ask("GET " + path).body, path);
 }
@@ -367,7 +393,8 @@ TEST_P(ProxyHttp, ManyClientsOnSeveralThreadsEachGetTheirOwnAnswers) {
   while (clients.size() < 24) clients.push_back(gate().connect_to_proxy());
   for (int round = 0; round < 5; ++round) {
     for (auto& client : clients) client.send(bytes_of(fmt::format("GET /{}/{}", round, client.fd())));
-    for (auto& client : clients) EXPECT_EQ(read_message(client).body, fmt::format("/{}/{}", round, client.fd()));
+    for (auto& client : clients)
+      EXPECT_EQ(read_message(client).body, fmt::format("/{}/{}", round, client.fd()));
   }
   gate().serve().stop();
   EXPECT_EQ(log().all({{"event", "request"}}).size(), 120U);

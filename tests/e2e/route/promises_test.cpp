@@ -42,7 +42,8 @@ TEST_P(Promises, TheAddressCheckedIsTheAddressDialled) {
 }
 
 TEST_P(Promises, ADeniedNameIsNeverSentUpstream) {
-  start("allow: [\"*.open.example\"]\ndeny: [secret-2.open.example]", {}, {.env = {"LOCALDOMAIN=corp.example"}});
+  start("allow: [\"*.open.example\"]\ndeny: [secret-2.open.example]", {},
+        {.env = {"LOCALDOMAIN=corp.example"}});
   dns_.add("www.open.example", kSite.address);
   expect_denied(kSite.named("secret-1.example"), "not-allowed");
   expect_denied(kSite.named("secret-2.open.example"), "deny-rule");
@@ -56,14 +57,25 @@ TEST_P(Promises, ADeniedNameIsNeverSentUpstream) {
 
 TEST_P(Promises, NoModeOrRuleOpensLinkLocal) {
   dns_.add("mapped.example", fmt::format("::ffff:{}", kLinkLocal));
-  for (const auto* network : {"mode: public", "mode: observe",
-                              R"(allow: [0.0.0.0/0, {rule: "*", addresses: [0.0.0.0/0, "::/0"]}])"}) {
+  for (const auto* network :
+       {"mode: public", "mode: observe",
+        R"(allow: [169.254.77.77, 0.0.0.0/0, {rule: "*", addresses: [169.254.77.77/32, "::/0"]}])"}) {
     SCOPED_TRACE(network);
     start(network);
     expect_served(kSite);
     for (const auto& place : {kNearby, kNearby.bare().on(443), kNearby.named("mapped.example")})
       EXPECT_EQ(expect_denied(place, "metadata")["alert"], "true");
   }
+}
+
+TEST_P(Promises, TreatAsPublicDoesNotOpenLinkLocal) {
+  const HttpOrigin nearby(kNearby.endpoint());
+  const HttpOrigin intranet(kIntranet.endpoint());
+  Gateway wide(GetParam(), "network: {mode: observe, treat_as_public: [10.1.0.0/16, 169.254.0.0/16]}");
+  EXPECT_EQ(wide.fetch(kIntranet).status, 200);
+  EXPECT_NE(wide.fetch(kNearby).status, 200);
+  wide.log().await({{"via", to_string(GetParam())}, {"reason", "metadata"}});
+  EXPECT_EQ(nearby.connections(), 0);
 }
 
 TEST_P(Promises, TheDecisionIsInTheLogBeforeTheOriginIsDialled) {
@@ -106,8 +118,10 @@ TEST_P(Promises, NothingPassesWhileTheLogCannotBeWritten) {
   disk.fill();
   Answer answer;
   // The log's last page still has room for a few records.
-  for (int i = 0; i < 100 && (answer = gate().fetch(place, fmt::format("/{}", i))).status == 200; ++i) continue;
-  EXPECT_TRUE(answer.socks_error != 0 || (answer.status == 503 && answer.header("Weir-Reason") == "log-unavailable"))
+  for (int i = 0; i < 100 && (answer = gate().fetch(place, fmt::format("/{}", i))).status == 200; ++i)
+    continue;
+  EXPECT_TRUE(answer.socks_error != 0 ||
+              (answer.status == 503 && answer.header("Weir-Reason") == "log-unavailable"))
       << answer;
   EXPECT_NE(gate().fetch(place, "/unrecorded").status, 200);
   EXPECT_FALSE(contains(origin.received(), "/unrecorded"));
@@ -123,7 +137,8 @@ class FailClosed : public testing::Test {
  protected:
   // Whether `weir run FLAGS` got as far as its command, and how it ended.
   Outcome try_run(const Words& flags, const Words& wrapper = {}) {
-    return run(wrapper + Words{weir_path(), "run"} + flags + Words{"--", "echo", "it ran"}, {.cwd = folder_.path()});
+    return run(wrapper + Words{weir_path(), "run"} + flags + Words{"--", "echo", "it ran"},
+               {.cwd = folder_.path()});
   }
   void expect_refused(const Outcome& outcome, std::string_view cause) {
     EXPECT_EQ(outcome.code, 125) << outcome;
@@ -154,7 +169,8 @@ TEST_F(FailClosed, NothingRunsWithoutALog) {
 TEST_F(FailClosed, NothingRunsWhenTheBoxCannotHaveItsOwnNetwork) {
   const auto with_quota = [](int namespaces) {
     return Words{"unshare", "-Ur"} +
-           shell(fmt::format(R"(echo {} > /proc/sys/user/max_net_namespaces && exec "$@")", namespaces)) + Words{"sh"};
+           shell(fmt::format(R"(echo {} > /proc/sys/user/max_net_namespaces && exec "$@")", namespaces)) +
+           Words{"sh"};
   };
   EXPECT_EQ(try_run({}, with_quota(5)).out, "it ran\n");
   expect_refused(try_run({}, with_quota(0)), "namespace");

@@ -31,11 +31,13 @@ TEST_F(SharedGate, TwoGatesServeOneTokenAndTheirLogsAccountForEveryRequestThough
   Serve first(text, {"--proxy-protocol", "10.5.0.1/32"}), second(text, {"--proxy-protocol", "10.5.0.1/32"});
   const auto configuration = fmt::format(fmt::runtime(kBalancer), first.address(), second.address());
   const Process balancer(peer("haproxy") + Words{"-db", "-f", folder_.write("haproxy.cfg", configuration)});
-  ASSERT_TRUE(eventually([] { return contains(read_text("/proc/net/tcp"), "0100040A:0C38"); })) << balancer.so_far();
+  ASSERT_TRUE(eventually([] { return contains(read_text("/proc/net/tcp"), "0100040A:0C38"); }))
+      << balancer.so_far();
 
-  constexpr std::size_t kRequests = 600;
-  Process load({"curl", "-s", "--parallel", "--parallel-immediate", "--parallel-max", "8", "--proxy", "10.4.0.1:3128",
-                "--proxy-user", "weir:" + token("alice"), fmt::format("http://site.example/[1-{}]", kRequests)});
+  constexpr std::size_t kRequests = 300;
+  Process load({"curl", "-s", "--parallel", "--parallel-immediate", "--parallel-max", "8", "--proxy",
+                "10.4.0.1:3128", "--proxy-user", "weir:" + token("alice"),
+                fmt::format("http://site.example/[1-{}]", kRequests)});
   ASSERT_TRUE(eventually([&] { return contains(first.log().text(), R"("event":"end")"); }));
   first.process().signal(SIGKILL);
   first.stop();

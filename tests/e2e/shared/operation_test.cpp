@@ -54,7 +54,9 @@ TEST_F(Reload, ComesBySignalAndWhenTheFileOrItsSymlinkOrAListChanges) {
   EXPECT_TRUE(becomes(200));
 
   // As Kubernetes updates a ConfigMap: the file is a link through a link that is swapped.
-  const auto point = [](const std::string& link, const std::string& target) { output_of({"ln", "-sfT", target, link}); };
+  const auto point = [](const std::string& link, const std::string& target) {
+    output_of({"ln", "-sfT", target, link});
+  };
   const auto volume = gate().policy_path().substr(0, gate().policy_path().rfind('/') + 1);
   write_text(volume + "first/policy.yaml", policy(kAllowSite));
   write_text(volume + "second/policy.yaml", policy(fmt::format(R"(allow: ["list:{}hosts"])", volume)));
@@ -80,6 +82,19 @@ TEST_F(Reload, ABadPolicyLeavesTheOldOneInForceAndSaysSo) {
   EXPECT_TRUE(echoes(open));
   EXPECT_EQ(get(kSite).status, 200);
   EXPECT_EQ(get(kOther).status, 403);
+}
+
+TEST_F(Reload, ATunnelThatOpensAcrossOneReloadSurvivesASecondBeforeItsFirstBytes) {
+  start(policy(kAllowSite));
+  dns_.set_fault(kSite.host, {.delay = std::chrono::seconds(1)});
+  auto connection = connect();
+  connection.send(request("CONNECT site.example:7000", "site.example:7000"));
+  ASSERT_TRUE(eventually([&] { return dns_.count(kSite.host) > 0; }));
+  gate().process().signal(SIGHUP);
+  log().await({{"event", "reload"}});
+  ASSERT_EQ(read_head(connection).status, 200);
+  reload(policy(kAllowBoth));
+  EXPECT_TRUE(echoes(connection));
 }
 
 TEST_F(Reload, DoesNotRefillABudget) {
@@ -109,7 +124,10 @@ TEST_F(Reload, ReachesALiveRunWhoseBoxCannotSeeTheSocket) {
 class Control : public SharedGate {
  protected:
   void start_with_clients(const Words& flags = {}) {
-    start(policy(kAllowBoth, tokens_section() + "clients: {build: {sources: [10.8.0.0/24]}, test: {sources: [10.9.0.0/24]}, alice: {}}"), flags);
+    start(policy(kAllowBoth,
+                 tokens_section() +
+                     "clients: {build: {sources: [10.8.0.0/24]}, test: {sources: [10.9.0.0/24]}, alice: {}}"),
+          flags);
   }
 };
 
@@ -117,7 +135,8 @@ TEST_F(Control, StatusAndConnectionsShowWhatIsOpen) {
   start_with_clients();
   auto open = tunnel(connect("10.8.0.1"), kSite);
   const auto status = ctl({"status"});
-  EXPECT_TRUE(status.mentions(log().await({{"event", "start"}})["policy_hash"].text().substr(0, 12))) << status;
+  EXPECT_TRUE(status.mentions(log().await({{"event", "start"}})["policy_hash"].text().substr(0, 12)))
+      << status;
   const auto listed = ctl({"connections"});
   EXPECT_TRUE(listed.mentions("build") && listed.mentions("site.example:7000")) << listed;
   open.close();
@@ -162,15 +181,15 @@ TEST_F(Control, QuarantineAndRevocationSurviveACrash) {
 
 TEST_F(Control, TheSocketServesOnlyItsOwner) {
   start_with_clients();
-  struct stat socket {};
+  struct stat socket{};
   ::stat((folder_ / "control").c_str(), &socket);
   EXPECT_EQ(socket.st_mode & 0077, 0U);
   if (::geteuid() != 0) return;  // only root can be someone else
 
   ::chmod(folder_.path().c_str(), 0755);
   ::chmod((folder_ / "control").c_str(), 0666);
-  const auto outcome = run({"setpriv", "--reuid=61078", "--regid=61078", "--clear-groups", weir_path(), "ctl", "--control",
-                            folder_ / "control", "quarantine", "build"});
+  const auto outcome = run({"setpriv", "--reuid=61078", "--regid=61078", "--clear-groups", weir_path(), "ctl",
+                            "--control", folder_ / "control", "quarantine", "build"});
   EXPECT_TRUE(outcome.code != 0 && outcome.mentions("weir: ")) << outcome;
   EXPECT_EQ(get(connect("10.8.0.1"), kSite).status, 200);
 }
@@ -184,7 +203,8 @@ class Metrics : public SharedGate {
   static double sum(std::string_view text, std::string_view label) {
     double total = 0;
     for (const auto line : split(text, '\n')) {
-      if (line.starts_with("weir_") && contains(line, label)) total += std::stod(std::string(line.substr(line.rfind(' '))));
+      if (line.starts_with("weir_") && contains(line, label))
+        total += std::stod(std::string(line.substr(line.rfind(' '))));
     }
     return total;
   }
@@ -196,17 +216,21 @@ TEST_F(Metrics, CountDecisionsUnderLabelsThatNoClientCanMultiply) {
   get(kSite);
   get(kOther);
   const auto before = scrape("GET /metrics").body;
-  for (int i = 0; i < 20; ++i) get(connect(fmt::format("10.3.0.{}", i + 1)), kOther.named(fmt::format("h{}.example", i)), "", fmt::format("M{0} /{0}", i));
+  for (int i = 0; i < 20; ++i)
+    get(connect(fmt::format("10.3.0.{}", i + 1)), kOther.named(fmt::format("h{}.example", i)), "",
+        fmt::format("M{0} /{0}", i));
   const auto after = scrape("GET /metrics").body;
 
   EXPECT_EQ(std::ranges::count(after, '\n'), std::ranges::count(before, '\n')) << after;
   EXPECT_EQ(sum(after, "not-allowed") - sum(before, "not-allowed"), 20) << after;
-  for (const auto line : split(trim(after), '\n')) EXPECT_TRUE(line.starts_with("weir_") || line.starts_with("# ")) << line;
+  for (const auto line : split(trim(after), '\n'))
+    EXPECT_TRUE(line.starts_with("weir_") || line.starts_with("# ")) << line;
 }
 
 TEST_F(Metrics, ThePortIsNoProxyAndTakesNoOrders) {
   start(policy(kAllowSite), {"--metrics", "127.0.0.1:9090"});
-  for (const auto* line : {"GET http://site.example/", "CONNECT site.example:80", "POST /metrics", "POST /reload"})
+  for (const auto* line :
+       {"GET http://site.example/", "CONNECT site.example:80", "POST /metrics", "POST /reload"})
     EXPECT_GE(scrape(line).status, 400) << line;
   EXPECT_EQ(site_.connections(), 0);
   EXPECT_EQ(log().all({{"event", "reload"}}).size(), 0U);
@@ -239,7 +263,8 @@ TEST_F(Shutdown, WhatOutlastsTheDrainIsCutAndRecorded) {
 }
 
 TEST_F(SharedGate, ALogOnStdoutStaysWholeLinesUnderLoad) {
-  Process serve({weir_path(), "serve", "-p", folder_.write("policy.yaml", policy(kAllowSite)), "--threads", "4"});
+  Process serve(
+      {weir_path(), "serve", "-p", folder_.write("policy.yaml", policy(kAllowSite)), "--threads", "4"});
   serve.await_output("listening on");
   // Each record is longer than the 4 KiB that a pipe takes in one piece.
   const auto url = "http://site.example/" + std::string(4000, 'p') + "/[1-200]";
