@@ -1,24 +1,24 @@
 #pragma once
 
-#include <memory>
 #include <string>
 #include <string_view>
 
 #include "audit/chain.hpp"
 #include "base/result.hpp"
-
-struct evp_pkey_st;
+#include "policy/ed25519.hpp"
 
 namespace weir::audit {
 
-// An Ed25519 key, read from PEM, that signs or checks a point in a chain.
+// A key that signs or checks a point in a chain.
 class CheckpointKey {
  public:
-  static constexpr std::size_t kSignatureHexSize = 128;
-
-  static Result<CheckpointKey> load_private(const std::string& path);
+  static Result<CheckpointKey> load_private(const std::string& path) {
+    return load(path, policy::Ed25519Key::Half::private_too);
+  }
   // Takes a private key too, for its public half.
-  static Result<CheckpointKey> load_public(const std::string& path);
+  static Result<CheckpointKey> load_public(const std::string& path) {
+    return load(path, policy::Ed25519Key::Half::either);
+  }
 
   // The first 16 hex digits of the public key.
   const std::string& id() const { return id_; }
@@ -28,10 +28,10 @@ class CheckpointKey {
   bool verify(const Digest& digest, std::string_view signature) const;
 
  private:
-  CheckpointKey() = default;
-  static Result<CheckpointKey> load(const std::string& path, bool needs_private);
+  explicit CheckpointKey(policy::Ed25519Key key);
+  static Result<CheckpointKey> load(const std::string& path, policy::Ed25519Key::Half half);
 
-  std::shared_ptr<evp_pkey_st> key_;
+  policy::Ed25519Key key_;
   std::string id_;
 };
 

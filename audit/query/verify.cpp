@@ -61,12 +61,15 @@ std::string why_it_does_not_follow(std::uint64_t seq, std::uint64_t last) {
 
 class Verifier {
  public:
-  explicit Verifier(const std::optional<CheckpointKey>& key) : key_(key) {}
+  explicit Verifier(const VerifyOptions& options) : key_(options.key), accept_crashes_(options.accept_crashes) {}
 
   MaybeFault check(const Source& source, const RecordStream::Item& item) {
     if (here_.source != &source) first_wrapped_ = first_bare_ = 0;
     here_ = {&source, item.line};
-    if (item.kind == RecordStream::Kind::message) return std::nullopt;
+    if (item.kind == RecordStream::Kind::message) {
+      if (messages_++ == 0) first_message_ = here_;
+      return std::nullopt;
+    }
     if (item.kind == RecordStream::Kind::blank) return fault("this line is blank; weir writes none");
     if (item.kind == RecordStream::Kind::damaged) {
       if (item.unended) return Fault{here_, "the log ends in the middle of this line: it was cut"};
@@ -83,7 +86,15 @@ class Verifier {
     return extend(tips_.front(), *line, item.entry);
   }
 
-  MaybeFault finish() {
+  MaybeFault finish(const std::vector<Source>& named) {
+    if (messages_ > 0) {
+      note(first_message_, fmt::format("from here on, {} from standard error, which no chain covers", counted(messages_, "line")));
+    }
+    for (const auto& source : named) {
+      if (source.run.empty() || runs_.contains(source.run)) continue;
+      return Fault{{&source, 1}, fmt::format("this log has no record of run {}: it was replaced, or that run was rotated away", source.run)};
+    }
+    if (first_crash_) return first_crash_;
     for (auto tip = tips_.rbegin(); tip != tips_.rend(); ++tip) {
       if (tip->closed) continue;
       return Fault{
@@ -146,6 +157,8 @@ class Verifier {
   MaybeFault extend(Tip& tip, const ChainedLine& line, const Entry& entry) {
     if (tip.run != entry.run) {
       if (auto found = change_run(tip, entry)) return found;
+    } else if (tip.closed) {
+      return fault("this record comes after the one that closed its run: it was added");
     }
     if (auto found = check_signature(tip, line, entry)) return found;
     if (entry.kind == Event::gap) note(here_, "the gate recorded a gap: " + outcome(entry));
@@ -158,21 +171,29 @@ class Verifier {
   }
 
   MaybeFault change_run(Tip& tip, const Entry& entry) {
+    if (!runs_.emplace(entry.run).second) return fault("this record belongs to a run that was over: it was added");
+    result.runs.emplace_back(entry.run);
     if (tip.place.source != nullptr && !tip.closed) {
       // Else a forged run could wait for the next real one to sign over it.
       if (key_ && tip.run_signatures == 0) return Fault{tip.place, "the run that ends here has no signature"};
-      const auto unproven =
-          fmt::format(", and its last {} had no signature", counted(tip.unsigned_records, "record"));
-      note(tip.place,
-           fmt::format("run {} stops here without its closing record{}: its gate was killed, or its tail "
-                       "was cut before the next run began",
-                       excerpt(tip.run), key_ && tip.unsigned_records > 0 ? unproven : ""));
+      tell_of_crash(tip);
     }
     tip.run = entry.run;
     tip.run_signatures = 0;
-    runs_.insert(tip.run);
-    result.runs = runs_.size();
     return std::nullopt;
+  }
+
+  // The next run's signatures vouch for whatever it found in the file, so they cannot tell a crash
+  // from a tail that was cut or forged while no gate ran.
+  void tell_of_crash(const Tip& tip) {
+    auto text = fmt::format("run {} stops here without its closing record: its gate was killed, or its tail was changed "
+                            "before the next run began", excerpt(tip.run));
+    if (key_ && tip.unsigned_records > 0) text += fmt::format("; it did not sign its last {}", counted(tip.unsigned_records, "record"));
+    if (key_ && !accept_crashes_ && !first_crash_) {
+      first_crash_ = Fault{tip.place, text + ". If you know of the crash, add --accept-crashes", Status::unfinished};
+    } else {
+      note(tip.place, text);
+    }
   }
 
   MaybeFault check_signature(Tip& tip, const ChainedLine& line, const Entry& entry) {
@@ -204,6 +225,10 @@ class Verifier {
   }
 
   const std::optional<CheckpointKey>& key_;
+  bool accept_crashes_;
+  MaybeFault first_crash_;
+  std::uint64_t messages_ = 0;
+  Place first_message_;
   std::list<Tip> tips_;  // the latest first
   std::set<std::string, std::less<>> runs_;
   Place here_;
@@ -236,14 +261,14 @@ Progress next_item(RecordStream& stream) {
 
 }  // namespace
 
-Result<Verification> verify(std::vector<Source> sources, const std::optional<CheckpointKey>& key,
-                            const std::function<void(std::uint64_t, std::uint64_t)>& on_progress) {
+Result<Verification> verify(std::vector<Source> sources, const VerifyOptions& options) {
+  const auto named = sources;
   put_in_chain_order(sources);
   std::uint64_t total = 0;
   std::uint64_t done = 0;
   for (const auto& source : sources) total += source.size;
 
-  Verifier verifier(key);
+  Verifier verifier(options);
   MaybeFault fault;
   for (auto source = sources.begin(); source != sources.end() && !fault; done += source++->size) {
     RecordStream stream(*source, false);
@@ -252,14 +277,14 @@ Result<Verification> verify(std::vector<Source> sources, const std::optional<Che
     while (!fault && next_item(stream) == Progress::ready) {
       fault = verifier.check(*source, stream.item());
       const bool is_due = stream.item().line % kLinesBetweenProgress == 0;
-      if (is_due && on_progress) on_progress(done + stream.lines().bytes_read(), total);
+      if (is_due && options.on_progress) options.on_progress(done + stream.lines().bytes_read(), total);
     }
     if (!fault && verifier.result.records == records_before) {
       fault =
           Fault{{&*source, 1}, "the log is unfinished: this file has no record at all", Status::unfinished};
     }
   }
-  if (!fault) fault = verifier.finish();
+  if (!fault) fault = verifier.finish(named);
   if (fault) {
     verifier.result.status = fault->status;
     verifier.result.problem = fault->place.to_string() + ": " + fault->text;

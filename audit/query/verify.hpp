@@ -24,14 +24,20 @@ struct Verification {
   std::vector<std::string> notes;
 
   std::uint64_t records = 0;
-  std::uint64_t runs = 0;
+  std::vector<std::string> runs;
   std::uint64_t signatures = 0;  // checked, if there was a key
   std::string last_digest;       // of the last record read
 };
 
-// Follows each hash chain through the sources, in whatever order they were named. With a key, every
-// run must be signed by it, up to and including the record that closes the log.
-Result<Verification> verify(std::vector<Source> sources, const std::optional<CheckpointKey>& key,
-                            const std::function<void(std::uint64_t, std::uint64_t)>& on_progress = {});
+struct VerifyOptions {
+  // With a key, every run must be signed by it, up to and including its closing record.
+  std::optional<CheckpointKey> key;
+  // Under a key, a run that stops short before the next one is only noted, as it is without.
+  bool accept_crashes = false;
+  std::function<void(std::uint64_t, std::uint64_t)> on_progress;
+};
+
+// Follows each hash chain through the sources, in whatever order they were named.
+Result<Verification> verify(std::vector<Source> sources, const VerifyOptions& options);
 
 }  // namespace weir::audit

@@ -63,7 +63,7 @@ Progress RecordStream::next() {
   }
 }
 
-// None if the line is only a piece, or none of the log's business.
+// None if the line is only a piece. Whatever came on standard error is a message.
 std::optional<std::string_view> RecordStream::reassemble(std::string_view text) {
   auto piece = CriLine::parse(text);
   if (text.starts_with(kDockerStart) && scanner_.scan(text)) {
@@ -72,7 +72,7 @@ std::optional<std::string_view> RecordStream::reassemble(std::string_view text) 
     piece = CriLine{inner, stream != nullptr && stream->value == "stderr", !inner.ends_with('\n')};
   }
   if (!piece) return text;
-  if (piece->is_stderr) return std::nullopt;
+  if (piece->is_stderr) return kMessageStart;
   if (pieces_.size() <= kMaxLineBytes) pieces_ += piece->text;
   if (piece->is_partial) return std::nullopt;
   item_.wrapped = true;

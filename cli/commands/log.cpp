@@ -39,26 +39,42 @@ int list_records(const Flags& flags) {
   return kExitYes;
 }
 
+// What stands before the subcommand's name would otherwise be dropped without a word.
+Command refusing_earlier_words(Command subcommand, const std::shared_ptr<Flags>& flags) {
+  subcommand.run = [flags, name = subcommand.name, run = subcommand.run] {
+    const auto filter = audit::Filter::parse(flags->selection.filter, WallClock::now()).value();
+    if (!flags->selection.names.empty() || !filter.passes_all() || flags->follow || flags->json ||
+        flags->csv) {
+      throw Failure("put files and flags after \"weir log " + name +
+                    "\"; its --help lists those that it takes");
+    }
+    return run();
+  };
+  return subcommand;
+}
+
 }  // namespace
 
 Command log_command() {
   const auto flags = std::make_shared<Flags>();
-  return {
-      .name = "log",
-      .summary = "Query audit logs",
-      .examples =
-          "  weir log --denied                        what the last run was refused\n"
-          "  weir log summary                         what it contacted, how much left, and by which "
-          "program\n"
-          "  weir log /var/log/weir --since 2h --host .example.com\n"
-          "  kubectl logs -f deploy/gate | weir log - --alerts",
-      .options = flags->selection.options({
-          {"-f,--follow", &flags->follow, "", "Wait for more records"},
-          {"--json", &flags->json, "", "Print the records as they were written"},
-          {"--csv", &flags->csv, "", "Print CSV"},
-      }),
-      .subcommands = {log_runs_command(), log_summary_command(), log_report_command(), log_verify_command()},
-      .run = [flags] { return list_records(*flags); }};
+  return {.name = "log",
+          .summary = "Query audit logs",
+          .examples =
+              "  weir log --denied                        what the last run was refused\n"
+              "  weir log summary                         what it contacted, how much left, and by which "
+              "program\n"
+              "  weir log /var/log/weir --since 2h --host .example.com\n"
+              "  kubectl logs -f deploy/gate | weir log - --alerts",
+          .options = flags->selection.options({
+              {"-f,--follow", &flags->follow, "", "Wait for more records"},
+              {"--json", &flags->json, "", "Print the records as they were written"},
+              {"--csv", &flags->csv, "", "Print CSV"},
+          }),
+          .subcommands = {refusing_earlier_words(log_runs_command(), flags),
+                          refusing_earlier_words(log_summary_command(), flags),
+                          refusing_earlier_words(log_report_command(), flags),
+                          refusing_earlier_words(log_verify_command(), flags)},
+          .run = [flags] { return list_records(*flags); }};
 }
 
 }  // namespace weir::cli

@@ -46,13 +46,13 @@ int make_report(const Flags& flags) {
   Terminal terminal;
   audit::Report report;
   report.filter = selection.filter.description();
-  selection.read(terminal, [&](const audit::Entry& entry) { report.add(entry); });
+  selection.read_with_ends(terminal, [&](const audit::Entry& entry) { report.add(entry); });
   // A pipe cannot be read a second time.
   if (std::ranges::all_of(selection.sources, &audit::Source::is_file)) {
     const auto show_progress = [&](std::uint64_t done, std::uint64_t total) {
       terminal.show_progress(done, total);
     };
-    report.verification = audit::verify(selection.sources, key, show_progress).value();
+    report.verification = audit::verify(selection.sources, {.key = key, .on_progress = show_progress}).value();
     report.key_id = key ? key->id() : "";
     terminal.clear_progress();
   }

@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <unordered_set>
 
+#include "audit/query/summary.hpp"
 #include "base/diagnostics.hpp"
 
 namespace weir::cli {
@@ -24,6 +26,17 @@ void mention_rotated_files(const std::vector<audit::Source>& sources) {
           fmt::format("{0} has older, rotated files; to read them too, name {0}*", source.path));
     }
   }
+}
+
+void read_unfiltered(const std::vector<audit::Source>& sources, Terminal& terminal, audit::ReadOptions options,
+                     const std::function<void(const audit::Entry&)>& visit) {
+  options.on_progress = [&](std::uint64_t done, std::uint64_t total) { terminal.show_progress(done, total); };
+  options.on_damage = [&](const std::string& message) {
+    terminal.clear_progress();
+    diagnostics::warn(message);
+  };
+  audit::read_records(sources, visit, options).value();
+  terminal.clear_progress();
 }
 
 }  // namespace
@@ -59,20 +72,27 @@ Selection::Selection(const SelectionFlags& flags)
 
 std::uint64_t Selection::read(Terminal& terminal, const std::function<void(const audit::Entry&)>& visit,
                               audit::ReadOptions options) const {
-  options.on_progress = [&](std::uint64_t done, std::uint64_t total) { terminal.show_progress(done, total); };
-  options.on_damage = [&](const std::string& message) {
-    terminal.clear_progress();
-    diagnostics::warn(message);
-  };
   std::uint64_t passed = 0;
-  const auto select = [&](const audit::Entry& entry) {
+  read_unfiltered(sources, terminal, std::move(options), [&](const audit::Entry& entry) {
     if (!filter.passes(entry)) return;
     ++passed;
     visit(entry);
-  };
-  audit::read_records(sources, select, options).value();
-  terminal.clear_progress();
+  });
   return passed;
+}
+
+void Selection::read_with_ends(Terminal& terminal, const std::function<void(const audit::Entry&)>& visit) const {
+  if (filter.passes_all()) return read_unfiltered(sources, terminal, {}, visit);
+  std::unordered_set<std::string> open;
+  read_unfiltered(sources, terminal, {}, [&](const audit::Entry& entry) {
+    using audit::Event;
+    const auto key = [&] { return connection_key(entry, entry.id); };
+    const bool belongs = entry.kind == Event::end ? open.erase(key()) > 0 : entry.kind == Event::progress && open.contains(key());
+    if (!belongs && !filter.passes(entry)) return;
+    const bool opens = entry.passed() && (entry.kind == Event::connect || entry.kind == Event::request);
+    if (opens && open.size() < audit::kMaxOpenConnections) open.insert(key());
+    visit(entry);
+  });
 }
 
 }  // namespace weir::cli

@@ -29,6 +29,8 @@ struct Selection {
   // Returns how many passed the filter.
   std::uint64_t read(Terminal& terminal, const std::function<void(const audit::Entry&)>& visit,
                      audit::ReadOptions options = {}) const;
+  // For sums: a connection's bytes count if its decision passes, though its `end` has no decision.
+  void read_with_ends(Terminal& terminal, const std::function<void(const audit::Entry&)>& visit) const;
 
   audit::Filter filter;
   std::vector<audit::Source> sources;

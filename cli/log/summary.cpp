@@ -17,7 +17,7 @@ int summarize(const Flags& flags) {
   if (flags.json && flags.markdown) throw Failure("give --json or --markdown, not both");
   Terminal terminal;
   audit::Summary summary;
-  Selection(flags.selection).read(terminal, [&](const audit::Entry& entry) { summary.add(entry); });
+  Selection(flags.selection).read_with_ends(terminal, [&](const audit::Entry& entry) { summary.add(entry); });
   const auto rows = flags.all ? SIZE_MAX : audit::kUsualSummaryRows;
   terminal.print(flags.json       ? summary_as_json(summary)
                  : flags.markdown ? summary_as_markdown(summary, rows)

@@ -17,6 +17,7 @@ using Status = audit::Verification::Status;
 struct Flags {
   SelectionFlags selection;
   std::optional<std::string> key;
+  bool accept_crashes = false;
 };
 
 std::string what_it_shows(const audit::Verification& result, const std::optional<audit::CheckpointKey>& key) {
@@ -34,16 +35,15 @@ int verify_logs(const Flags& flags) {
   const auto show_progress = [&](std::uint64_t done, std::uint64_t total) {
     terminal.show_progress(done, total);
   };
-  const auto result = audit::verify(Selection(flags.selection).sources, key, show_progress).value();
+  const auto result = audit::verify(Selection(flags.selection).sources, {key, flags.accept_crashes, show_progress}).value();
   terminal.clear_progress();
 
   const auto say = [&](const std::string& text, Tone tone) {
     terminal.print(audit::paint(text, tone, terminal.wants_colour()) + "\n");
   };
   if (result.status == Status::intact) {
-    say(fmt::format("intact: {} of {}", audit::counted(result.records, "record"),
-                    audit::counted(result.runs, "run")),
-        Tone::good);
+    const auto runs = result.runs.size() == 1 ? "run " + result.runs.front() : audit::counted(result.runs.size(), "run");
+    say(fmt::format("intact: {} of {}", audit::counted(result.records, "record"), runs), Tone::good);
     say("last chain value: " + result.last_digest, Tone::plain);
     say(what_it_shows(result, key), Tone::plain);
   } else {
@@ -63,7 +63,8 @@ Command log_verify_command() {
               "  weir log verify\n"
               "  weir log verify /var/log/weir --key audit.pub",
           .options = {flags->selection.names_option(),
-                      {"--key", &flags->key, "FILE", "The public half of audit.signing_key, in PEM"}},
+                      {"--key", &flags->key, "FILE", "The public half of audit.signing_key, in PEM"},
+{"--accept-crashes", &flags->accept_crashes, "", "With --key, pass a run that was killed if another follows it"}},
           .run = [flags] { return verify_logs(*flags); }};
 }
 

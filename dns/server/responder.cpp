@@ -45,9 +45,12 @@ policy::Explanation explain_allowed(const Exchange& exchange) {
   return explain(exchange.verdict, *exchange.name);
 }
 
-bool is_mirrored(const policy::Client& client, const policy::Hostname& name) {
-  const auto& mirrors = client.network->mirrors;
-  return std::ranges::find(mirrors, name, &policy::Mirror::host) != mirrors.end();
+// Who stands in for a host that the gate never dials itself, and that may not resolve here at all.
+std::string_view stand_in_for(const policy::NetworkSettings& network, const policy::Hostname& name) {
+  if (std::ranges::find(network.mirrors, name, &policy::Mirror::host) != network.mirrors.end())
+    return "a mirror";
+  const auto* parent = network.parent_proxy ? network.parent_for(name) : nullptr;
+  return parent != nullptr && parent->resolves ? "the parent proxy" : "";
 }
 
 // One of 198.18.0.0/16, which leads nowhere (RFC 2544), and always the same for a name.
@@ -110,7 +113,10 @@ void Responder::judge(Exchange& exchange) {
     reply_with(exchange, {.error = ExtendedError::blocked, .error_text = kWhy});
     return note(exchange, {std::string(kWhy)});
   }
-  if (is_address_type(exchange.query.type) && is_mirrored(client, name)) return stand_in_for_mirror(exchange);
+  if (const auto stand_in = stand_in_for(*client.network, name);
+      !stand_in.empty() && is_address_type(exchange.query.type)) {
+    return make_up_answer(exchange, stand_in);
+  }
   if (const auto overrun = exchange.asker->budget->spend_name(name, verdict)) {
     audit::note_overrun(journal_, *overrun, attempt_of(exchange));
     verdict = overrun->verdict();
@@ -129,14 +135,14 @@ void Responder::judge(Exchange& exchange) {
   note(exchange, explain_allowed(exchange));
 }
 
-// A mirrored name may not resolve at all, as behind an air gap. The client needs some address to
-// connect to; the gate then dials the mirror.
-void Responder::stand_in_for_mirror(Exchange& exchange) {
+// The client needs some address to connect to, by which the gate will know the name again.
+void Responder::make_up_answer(Exchange& exchange, std::string_view stand_in) {
   const auto address = made_up_address(*exchange.name);
   memory_.remember(exchange.asker->identity, address, *exchange.name);
   reply_with(exchange,
              {.ttl = kMadeUpTtlSeconds, .addresses = {&address, exchange.query.type == kTypeA ? 1U : 0U}});
-  note(exchange, {"answered with a made-up address, as a mirror stands in for this host"});
+  note(exchange,
+       {"answered with a made-up address, as this host is reached through " + std::string(stand_in)});
 }
 
 void Responder::record(std::span<Exchange> exchanges) {

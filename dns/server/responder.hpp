@@ -51,7 +51,7 @@ class Responder {
 
  private:
   void judge(Exchange& exchange);
-  void stand_in_for_mirror(Exchange& exchange);
+  void make_up_answer(Exchange& exchange, std::string_view stand_in);
   // False if the answer is denied, which it then notes.
   bool answer(Exchange& exchange, const Answer& found);
   void deny(Exchange& exchange, Rcode rcode, const policy::Explanation& explanation);

@@ -139,7 +139,7 @@ TEST_F(LogFaults, ARestartContinuesTheChainWhereverACrashToreTheLastLine) {
     write_run({path}, 0);
     const auto result = verify_logs({path});
     ASSERT_EQ(result.problem, "");
-    EXPECT_EQ(result.runs, 2U);
+    EXPECT_EQ(result.runs.size(), 2U);
     const bool is_torn = size > last_line && size < whole.size() - 1;
     const auto gaps = records_in(path, {{"event", "gap"}});
     ASSERT_EQ(gaps.size(), is_torn ? 1U : 0U);

@@ -120,7 +120,7 @@ TEST_F(Verify, FollowsTheInterleavedChainsOfTwoContainers) {
   for (std::size_t i = 0; i < one.size(); ++i)
     mixed.insert(mixed.end(), {"[pod/a/gate] " + one[i], "[pod/b/gate] " + other[i]});
   EXPECT_EQ(bad_line(joined(mixed)), 0) << result.problem;
-  EXPECT_EQ(result.runs, 2U);
+  EXPECT_EQ(result.runs.size(), 2U);
   mixed.erase(mixed.begin() + 4);
   EXPECT_EQ(bad_line(joined(mixed)), 6);
 }
@@ -155,6 +155,42 @@ TEST_F(Verify, ALaterSignedRunDoesNotVouchForAForgedOne) {
   EXPECT_EQ(bad_line(lab::read_text(path), key), 2);
 }
 
+TEST_F(Verify, ALaterSignedRunDoesNotVouchForARecordAddedToAnEarlierOne) {
+  const auto key = make_key("audit");
+  for (const bool keeps_exit : {true, false}) {
+    auto lines = make_log(1, key);
+    if (!keeps_exit) lines.pop_back();
+    lines.push_back(std::string(lines[2]));
+    lab::write_text(path, joined(rechained(lines)));
+    write_run({.path = path, .signing_key = key}, 0);
+    EXPECT_EQ(bad_line(lab::read_text(path), key), std::ssize(lines));
+    EXPECT_EQ(result.status, keeps_exit ? Status::altered : Status::unfinished);
+    const auto lenient = verify(find_sources({path}).value(), {CheckpointKey::load_public(key).value(), true}).value();
+    EXPECT_EQ(lenient.status, keeps_exit ? Status::altered : Status::intact);
+  }
+}
+
+TEST_F(Verify, ARunThatIsOverCannotComeBack) {
+  make_log(0);
+  write_run({path}, 0);
+  auto lines = lines_of(lab::read_text(path));
+  lines.push_back(std::string(lines[1]));
+  EXPECT_EQ(bad_line(joined(rechained(lines))), 5);
+}
+
+TEST_F(Verify, AnotherRunsLogDoesNotPassForTheOneNamed) {
+  const auto run = Json::parse(make_log(0)[0])["run"].text();
+  EXPECT_EQ(verify({{path, run, true}}, {})->status, Status::intact);
+  EXPECT_EQ(verify({{path, "another", true}}, {})->status, Status::altered);
+}
+
+TEST_F(Verify, TellsOfLinesThatNoChainCovers) {
+  auto lines = make_log(0);
+  lines.insert(lines.begin() + 1, {"weir: anything", "      more", "2026-03-14T00:00:00Z stderr F and more"});
+  EXPECT_EQ(bad_line(joined(lines)), 0);
+  EXPECT_TRUE(result.notes.at(0).starts_with(path + ":2: from here on, 3 lines")) << result.notes.at(0);
+}
+
 TEST_F(Verify, AnotherToolAcceptsASignature) {
   const auto key = make_key("audit");
   const auto lines = make_log(0, key);
@@ -180,8 +216,8 @@ TEST_F(Verify, AnIdleSignedLogGetsACheckpointBehindItsLastRecord) {
 
 TEST_F(Verify, AKeyOfAnotherKindIsRefusedWithTheCure) {
   lab::output_of({"openssl", "genpkey", "-algorithm", "ed448", "-out", keys / "ed448"});
-  for (const auto& key : {keys / "ed448", keys.write("junk", "junk"), make_key("audit") + ".pub"}) {
-    EXPECT_TRUE(contains(Log::open({.path = path, .signing_key = key}).error().message, "openssl genpkey"));
+  for (const auto& key : {keys / "ed448", keys.write("junk", "junk")}) {
+    EXPECT_TRUE(contains(Log::open({.path = path, .signing_key = key}).error().message, "weir token keygen"));
   }
 }
 

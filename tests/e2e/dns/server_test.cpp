@@ -275,5 +275,15 @@ TEST_F(Resolver, GivesAMirroredNameAnAddressWithoutAskingUpstream) {
   EXPECT_EQ(upstream.count("index"), 0);
 }
 
+TEST_F(Resolver, LeavesNamesToAParentProxyThatResolvesUnlessTheyBypassIt) {
+  start(
+      "allow: [a.example, far.example]\nparent_proxy: {url: \"http://10.0.0.8:3128\", resolves: true, "
+      "bypass: [a.example]}");
+  EXPECT_TRUE(ask("far.example").starts_with("NOERROR 198.18."));
+  EXPECT_EQ(upstream.count("far"), 0);
+  EXPECT_EQ(ask("a.example"), "NOERROR 203.0.113.1");
+  EXPECT_EQ(ask("b.example"), "NXDOMAIN");
+}
+
 }  // namespace
 }  // namespace weir::lab

@@ -1,0 +1,69 @@
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/file.hpp"
+#include "base/text.hpp"
+#include "bench/comparison.hpp"
+#include "tests/lab/dns_server.hpp"
+#include "tests/lab/origin.hpp"
+#include "tests/lab/weir.hpp"
+
+namespace weir::bench {
+namespace {
+
+// What a real gate wrote for 500 requests, of which one in fifty was denied.
+std::string sample_log() {
+  lab::DnsServer dns;
+  dns.add("*.example", "203.0.113.1");
+  const lab::HttpOrigin origin("203.0.113.1:80");
+  lab::Serve gate(lab::policy("allow: [.packages.example]"));
+  for (int i = 0; i < 500; ++i) {
+    const auto host = fmt::format("h{}.{}.example", i % 7, i % 50 == 0 ? "other" : "packages");
+    lab::Connection client(gate.address());
+    round_trip(client, lab::request(fmt::format("GET http://{}/simple/package-{}/", host, i), host));
+  }
+  gate.stop();
+  return gate.log().text();
+}
+
+// Returns how many records it holds: `records`, rounded up to whole samples.
+long write_log(const std::string& path, const std::string& sample, long records) {
+  const Fd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+  const auto lines = std::ranges::count(sample, '\n');
+  long written = 0;
+  for (; written < records; written += lines) write_all(file.get(), sample).value();
+  return written;
+}
+
+}  // namespace
+
+void log_row(const Effort& effort) {
+  const lab::TempDir folder;
+  const auto log = folder / "log.jsonl";
+  const auto records = write_log(log, sample_log(), effort.quick ? 100'000 : 10'000'000);
+
+  std::string first_output;
+  const auto measure = [&](const lab::Words& command) {
+    const auto start = Clock::now();
+    const auto output = lab::output_of(lab::Words{"/usr/bin/time", "-f%M", "-o", folder / "peak"} + command,
+                                       {.limit = std::chrono::minutes(20)});
+    const auto seconds = seconds_since(start);
+    if (first_output.empty()) first_output = output;
+    if (output.empty() || output != first_output) throw Failure("the two filters gave different records");
+    return Figures{seconds, static_cast<double>(parse_decimal(trim(folder.read("peak"))).value_or(0)) / 1024};
+  };
+  const lab::Words weir = {lab::weir_path(), "log", log, "--json", "--denied", "--host", "h0.other.example"};
+  const lab::Words jq = {"jq", "-c", R"(select(.decision == "deny" and .host == "h0.other.example"))", log};
+
+  // jq takes minutes.
+  auto once = effort;
+  once.rounds = 1;
+  compare(once, {fmt::format("log: one filter over {} records", records),
+                 {"seconds", "peak MiB"},
+                 {{"weir log", [&] { return measure(weir); }}, {"jq", [&] { return measure(jq); }, 10}},
+                 "Each has one core, checks every line as JSON, and prints the same bytes."});
+}
+
+}  // namespace weir::bench
