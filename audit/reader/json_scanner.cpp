@@ -18,7 +18,7 @@ constexpr std::uint64_t in_each_byte(std::uint8_t byte) {
 }
 
 // Skips ASCII that needs no attention inside a string, eight bytes at a time.
-const char* skip_plain(const char* at, const char* end) {
+[[gnu::always_inline]] inline const char* skip_plain(const char* at, const char* end) {
   for (; std::endian::native == std::endian::little && end - at >= 8; at += 8) {
     std::uint64_t word = 0;
     std::memcpy(&word, at, sizeof word);

@@ -13,6 +13,8 @@
 namespace weir::bench {
 namespace {
 
+using lab::operator+;
+
 // What a real gate wrote for 500 requests, of which one in fifty was denied.
 std::string sample_log() {
   lab::DnsServer dns;
