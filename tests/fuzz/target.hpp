@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/fd.hpp"
+
+// What libFuzzer drives (./dev fuzz), and what the ordinary tests run again on the seeds.
+namespace weir::fuzz {
+
+struct Target {
+  std::string_view name;
+  // Whether the parser took the input. Throws where a promise about the result does not hold.
+  bool (*run)(std::string_view input);
+  // The source files whose coverage is reported, as a regular expression.
+  std::string_view sources;
+  // Inputs that the parser takes.
+  std::vector<std::string> seeds;
+  // Inputs that once showed a fault.
+  std::vector<std::string> findings;
+};
+
+std::vector<Target> policy_targets();
+std::vector<Target> wire_targets();
+std::vector<Target> all_targets();
+
+void require(bool holds, const char* promise);
+
+// For the readers that take a path.
+class MemoryFile {
+ public:
+  explicit MemoryFile(std::string_view content);
+  std::string path() const { return "/proc/self/fd/" + std::to_string(fd_.get()); }
+
+ private:
+  Fd fd_;
+};
+
+}  // namespace weir::fuzz

@@ -1,0 +1,21 @@
+file(GLOB fuzz_sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
+list(APPEND fuzz_sources proxy/fixture.cpp)
+
+if(NOT WEIR_SANITIZE MATCHES fuzzer)
+  add_executable(fuzz_tests ${fuzz_sources})
+  target_link_libraries(fuzz_tests PRIVATE weir_proxy weir_test_main)
+  weir_test(fuzz fuzz_tests)
+  return()
+endif()
+
+# Instrumented code is slow to compile, so above policy/ only the parsers are built.
+list(FILTER fuzz_sources EXCLUDE REGEX "_test.cpp$")
+foreach(pattern audit/chain audit/json audit/record audit/time audit/reader/dates audit/reader/entry
+                audit/reader/json* audit/reader/line_reader audit/reader/record_stream dns/wire/* proxy/codec/*
+                proxy/credentials/*scrubber* proxy/http/http1 proxy/http/wire_body proxy/transport/*)
+  file(GLOB found ${PROJECT_SOURCE_DIR}/${pattern}.cpp)
+  list(APPEND fuzz_sources ${found})
+endforeach()
+add_executable(weir-fuzz ${fuzz_sources})
+target_link_libraries(weir-fuzz PRIVATE weir_policy OpenSSL::SSL ZLIB::ZLIB)
+target_link_options(weir-fuzz PRIVATE -fsanitize=fuzzer)
