@@ -187,12 +187,13 @@ TEST_F(Resolver, SendsNothingUpstreamAndAnswersNothingWhileTheLogCannotBeWritten
   start("allow: [a.example, b.example]", {},
         {"--dns", "127.0.0.1:0", "--log", folder.make_folder("logs") + "/log"});
   EXPECT_EQ(ask("a.example"), "NOERROR 203.0.113.1");
-  output_of({"rm", "-r", folder / "logs"});
+  output_of({"rm", folder / "logs/log"});
+  folder.make_folder("logs/log");
   EXPECT_EQ(ask("a.example"), "SERVFAIL");
   EXPECT_EQ(ask("b.example"), "SERVFAIL");
   EXPECT_TRUE(contains(dig({"+tcp", "b.example"}), "log-unavailable"));
   EXPECT_EQ(upstream.count("b.example"), 0);
-  folder.make_folder("logs");
+  output_of({"rmdir", folder / "logs/log"});
   EXPECT_EQ(ask("b.example"), "NOERROR 203.0.113.2");
   gate->log().await({{"event", "gap"}, {"refused", "3"}});
   gate.reset();
