@@ -41,7 +41,8 @@ Digest Digest::extended_by(std::string_view bytes) const {
 
 std::optional<ChainedLine> ChainedLine::parse(std::string_view line) {
   constexpr auto kTailSize = kChainLabel.size() + Digest::kSize + kLineEnd.size();
-  if (!line.starts_with(kLineStart) || !line.ends_with(kLineEnd) || line.size() < kLineStart.size() + kTailSize) {
+  if (!line.starts_with(kLineStart) || !line.ends_with(kLineEnd) ||
+      line.size() < kLineStart.size() + kTailSize) {
     return std::nullopt;
   }
   const auto covered = line.substr(0, line.size() - kTailSize);

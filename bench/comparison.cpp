@@ -71,7 +71,8 @@ double seconds_since(Instant start) {
 
 double percentile(std::vector<double> values, double fraction) {
   if (values.empty()) throw Failure("nothing was measured");
-  const auto rank = std::min(static_cast<std::ptrdiff_t>(fraction * static_cast<double>(values.size())), std::ssize(values) - 1);
+  const auto rank = std::min(static_cast<std::ptrdiff_t>(fraction * static_cast<double>(values.size())),
+                             std::ssize(values) - 1);
   std::nth_element(values.begin(), values.begin() + rank, values.end());
   return values[rank];
 }

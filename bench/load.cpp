@@ -116,7 +116,8 @@ void ask(Stream& stream, std::string_view question, AnswerCheck is_whole) {
   for (std::string answer; answer.empty() || !is_whole(answer);) stream.receive(answer);
 }
 
-Load ask_on_all(std::vector<Stream>& streams, std::string_view question, AnswerCheck is_whole, Duration time) {
+Load ask_on_all(std::vector<Stream>& streams, std::string_view question, AnswerCheck is_whole,
+                Duration time) {
   const auto start = Clock::now();
   std::vector<std::string> answers(streams.size());
   std::vector<Instant> asked(streams.size(), start);
@@ -147,7 +148,8 @@ Load repeat(int threads, Duration time, const std::function<void()>& job) {
   for (auto& worker : workers) {
     worker = std::async(std::launch::async, [&] {
       std::vector<double> latencies;
-      for (Instant begun; (begun = Clock::now()) - start < time; latencies.push_back(seconds_since(begun))) job();
+      for (Instant begun; (begun = Clock::now()) - start < time; latencies.push_back(seconds_since(begun)))
+        job();
       return latencies;
     });
   }

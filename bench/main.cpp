@@ -29,7 +29,8 @@ void take_cores(Effort& effort) {
   for (int core = 0; core < CPU_SETSIZE; ++core) {
     if (CPU_ISSET(core, &allowed)) cores.push_back(core);
   }
-  if (cores.size() < 2) throw Failure("the benchmark needs two cores: one for the proxy and one for the load");
+  if (cores.size() < 2)
+    throw Failure("the benchmark needs two cores: one for the proxy and one for the load");
   effort.proxy_core = std::to_string(cores[0]);
   effort.load_core = std::to_string(cores[1]);
   CPU_ZERO(&allowed);
@@ -53,11 +54,13 @@ void describe_method(const Effort& effort) {
   ::uname(&system);
   fmt::print(
       "{} on {}, {} cores, Linux {}\n"
-      "Each proxy has one core, an allowlist, and a log in a file on tmpfs; origin and load share another core.\n"
+      "Each proxy has one core, an allowlist, and a log in a file on tmpfs; origin and load share another "
+      "core.\n"
       "Medians of {} alternating rounds. Ratio: the first line's work for the same cost, over this line's.\n",
       trim(lab::run_weir({"--version"}).out), trim(cpu), ::sysconf(_SC_NPROCESSORS_ONLN), system.release,
       effort.rounds);
-  if (effort.quick) fmt::print("This is a quick run: it shows that the rows work, and its figures are rough.\n");
+  if (effort.quick)
+    fmt::print("This is a quick run: it shows that the rows work, and its figures are rough.\n");
 }
 
 std::vector<Row> choose_rows(const lab::Words& names) {
@@ -66,9 +69,11 @@ std::vector<Row> choose_rows(const lab::Words& names) {
     if (std::ranges::count(rows, name, &Row::name) > 0) continue;
     std::string known;
     for (const auto& row : rows) known += ' ' + row.name;
-    throw Failure(fmt::format("no row \"{}\"; usage: ./dev bench [--quick] [ROW...], with rows from:{}", name, known));
+    throw Failure(
+        fmt::format("no row \"{}\"; usage: ./dev bench [--quick] [ROW...], with rows from:{}", name, known));
   }
-  if (!names.empty()) std::erase_if(rows, [&](const Row& row) { return std::ranges::count(names, row.name) == 0; });
+  if (!names.empty())
+    std::erase_if(rows, [&](const Row& row) { return std::ranges::count(names, row.name) == 0; });
   return rows;
 }
 

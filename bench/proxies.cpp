@@ -194,7 +194,8 @@ Proxy Scene::nginx() {
 Proxy Scene::squid() {
   const lab::Fields values = {{"LISTEN", address()}};
   return launch(
-      "Squid", lab::peer("squid") + lab::Words{"-N", "-n", fmt::format("lab{}", port_), "-f", "configuration"},
+      "Squid",
+      lab::peer("squid") + lab::Words{"-N", "-n", fmt::format("lab{}", port_), "-f", "configuration"},
       configuration(traffic_ == Traffic::inspected ? "squid-inspected.conf" : "squid-plain.conf", values) +
           configuration("squid.conf"),
       kUsualRules);

@@ -21,7 +21,8 @@ constexpr Duration kTcpTimeout{10'000};
 // The filtering resolver that clients ask, on one loop. Destroying it ends all that it serves.
 class Server {
  public:
-  Server(io::Loop& loop, Resolver& resolver, audit::Journal& journal, AnswerMemory& memory, Identify identify);
+  Server(io::Loop& loop, Resolver& resolver, audit::Journal& journal, AnswerMemory& memory,
+         Identify identify);
   Server(const Server&) = delete;
   ~Server();
 

@@ -75,8 +75,10 @@ Result<SealedNetwork> seal_network(const std::vector<std::uint16_t>& host_ports)
   } else {
     network.no_capture = refusals.error().message;
   }
-  // Not on ::1 as well: a client of "localhost" would be accepted there, though the host's server may lack it.
-  for (const auto port : host_ports) network.host_ports.push_back(io::listen_tcp({address("127.0.0.1"), port}).value());
+  // Not on ::1 as well: a client of "localhost" would be accepted there, though the host's server may lack
+  // it.
+  for (const auto port : host_ports)
+    network.host_ports.push_back(io::listen_tcp({address("127.0.0.1"), port}).value());
   if (auto table = Netlink::open(NETLINK_SOCK_DIAG)) network.socket_table = table->release();
   return network;
 } catch (const Failure& failure) {

@@ -28,9 +28,9 @@ struct SealedNetwork {
   std::vector<Fd> dns_udp;
   std::vector<Fd> dns_tcp;
   std::vector<Fd> host_ports;  // on 127.0.0.1 alone
-  Fd refusals;             // for read_refusals(); none when capture is off
-  Fd socket_table;         // for find_socket_inode(); none if the kernel lacks sock_diag
-  std::string no_capture;  // why capture is off; empty when it is on
+  Fd refusals;                 // for read_refusals(); none when capture is off
+  Fd socket_table;             // for find_socket_inode(); none if the kernel lacks sock_diag
+  std::string no_capture;      // why capture is off; empty when it is on
 };
 
 // Acts on the caller's namespace, and needs CAP_NET_ADMIN there.

@@ -16,7 +16,8 @@ std::vector<IpAddress> interface_addresses() {
   std::vector<IpAddress> addresses;
   for (const auto* entry = list; entry != nullptr; entry = entry->ifa_next) {
     if (entry->ifa_addr == nullptr) continue;
-    if (const auto endpoint = Endpoint::from_socket_address(entry->ifa_addr)) addresses.push_back(endpoint->address);
+    if (const auto endpoint = Endpoint::from_socket_address(entry->ifa_addr))
+      addresses.push_back(endpoint->address);
   }
   return addresses;
 }
@@ -57,13 +58,16 @@ void Gate::start(Listeners listeners) {  // NOLINT(*-value-param): it takes them
   auto& state = *state_;
   state.own_listeners = state.shared.options.other_listeners;
   if (!state.shared.options.for_box) {
-    for (const auto* group : {&listeners.proxy, &listeners.proxy_tls, &listeners.capture, &listeners.dns_tcp}) {
-      for (const auto& socket : *group) state.own_listeners.push_back(io::local_endpoint(socket.get()).value());
+    for (const auto* group :
+         {&listeners.proxy, &listeners.proxy_tls, &listeners.capture, &listeners.dns_tcp}) {
+      for (const auto& socket : *group)
+        state.own_listeners.push_back(io::local_endpoint(socket.get()).value());
     }
   }
   state.edition->open_accounts({interface_addresses(), state.own_listeners}, nullptr);
   for (unsigned count = 0; count < state.shared.options.threads; ++count) {
-    state.threads.push_back(std::make_unique<WorkerThread>(state.shared, state.edition, state.containment, listeners));
+    state.threads.push_back(
+        std::make_unique<WorkerThread>(state.shared, state.edition, state.containment, listeners));
   }
 }
 

@@ -27,7 +27,8 @@ struct Counts {
   std::uint64_t failed_reloads = 0;
 
   void add(const audit::Record& record) {
-    if (record.via && record.decision && record.reason) ++decisions[{*record.via, *record.decision, *record.reason}];
+    if (record.via && record.decision && record.reason)
+      ++decisions[{*record.via, *record.decision, *record.reason}];
     if (record.is_alert()) ++alerts;
     if (record.event == Event::reload) ++(record.error.empty() ? reloads : failed_reloads);
     if (record.event != Event::end) return;
@@ -42,11 +43,13 @@ class Exposition {
  public:
   Exposition& family(std::string_view name, std::string_view help) {
     name_ = name;
-    text_ += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help, name.ends_with("_total") ? "counter" : "gauge");
+    text_ += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help,
+                         name.ends_with("_total") ? "counter" : "gauge");
     return *this;
   }
   Exposition& sample(std::uint64_t value, std::string_view labels = {}) {
-    text_ += labels.empty() ? fmt::format("{} {}\n", name_, value) : fmt::format("{}{{{}}} {}\n", name_, labels, value);
+    text_ += labels.empty() ? fmt::format("{} {}\n", name_, value)
+                            : fmt::format("{}{{{}}} {}\n", name_, labels, value);
     return *this;
   }
   const std::string& text() const { return text_; }
@@ -66,7 +69,8 @@ struct Page {
 
 class Metrics::State {
  public:
-  State(Fd listener, audit::Log& log, std::shared_ptr<const std::atomic<std::size_t>> connections) : log_(log), connections_(std::move(connections)) {
+  State(Fd listener, audit::Log& log, std::shared_ptr<const std::atomic<std::size_t>> connections)
+      : log_(log), connections_(std::move(connections)) {
     log.observe([this](const audit::Record& record) {
       const std::lock_guard lock(mutex_);
       counts_.add(record);
@@ -90,13 +94,15 @@ class Metrics::State {
     out.family("weir_decisions_total", "Decisions on requests, tunnels, redirects and names.");
     for (const auto& [key, count] : counts_.decisions) {
       const auto& [via, decision, reason] = key;
-      out.sample(count, fmt::format(R"(via="{}",decision="{}",reason="{}")", to_string(via), to_string(decision), to_string(reason)));
+      out.sample(count, fmt::format(R"(via="{}",decision="{}",reason="{}")", to_string(via),
+                                    to_string(decision), to_string(reason)));
     }
     out.family("weir_bytes_total", "Bytes of the requests and tunnels that have ended.")
         .sample(counts_.bytes_up, R"(direction="up")")
         .sample(counts_.bytes_down, R"(direction="down")");
     out.family("weir_errors_total", "Requests and tunnels that ended in an error.").sample(counts_.errors);
-    out.family("weir_alerts_total", "Metadata attempts, misused credentials and limits reached.").sample(counts_.alerts);
+    out.family("weir_alerts_total", "Metadata attempts, misused credentials and limits reached.")
+        .sample(counts_.alerts);
     out.family("weir_reloads_total", "Reloads of the policy.")
         .sample(counts_.reloads, R"(result="ok")")
         .sample(counts_.failed_reloads, R"(result="failed")");
@@ -106,7 +112,8 @@ class Metrics::State {
   }
 
   Page page_for(const Request& request) {
-    if (request.method != "GET" && request.method != "HEAD") return {405, "Method Not Allowed", "only GET and HEAD\n"};
+    if (request.method != "GET" && request.method != "HEAD")
+      return {405, "Method Not Allowed", "only GET and HEAD\n"};
     if (request.path() == "/metrics") return {.text = exposition()};
     if (request.path() == "/healthz") return {.text = "ok\n"};
     if (request.path() != "/readyz") return {404, "Not Found", "there are /metrics, /healthz and /readyz\n"};

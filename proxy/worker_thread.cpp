@@ -44,15 +44,19 @@ Endpoint destination_of(int socket, const Endpoint& source, bool redirected) {
 
 }  // namespace
 
-WorkerThread::WorkerThread(Shared& shared, std::shared_ptr<Edition> edition, std::shared_ptr<const Containment> containment, const Listeners& listeners)
+WorkerThread::WorkerThread(Shared& shared, std::shared_ptr<Edition> edition,
+                           std::shared_ptr<const Containment> containment, const Listeners& listeners)
     : worker_(shared, std::move(edition), std::move(containment)),
       dns_(worker_.loop, worker_.resolver, worker_.journal, shared.dns_memory,
            [this](const auto& source, const auto& local, auto transport) {
-             return asker_at(source, local, transport); }), drain_timer_(worker_.loop, [this] { close_idle_connections(); }) {
+             return asker_at(source, local, transport);
+           }),
+      drain_timer_(worker_.loop, [this] { close_idle_connections(); }) {
   for (const auto& socket : listeners.dns_udp) dns_.serve_udp(copy_of(socket));
   for (const auto& socket : listeners.dns_tcp) dns_.serve_tcp(copy_of(socket));
   for (const auto& socket : listeners.proxy) acceptors_.add(accept_from(copy_of(socket), Port::proxy));
-  for (const auto& socket : listeners.proxy_tls) acceptors_.add(accept_from(copy_of(socket), Port::proxy_tls));
+  for (const auto& socket : listeners.proxy_tls)
+    acceptors_.add(accept_from(copy_of(socket), Port::proxy_tls));
   for (const auto& socket : listeners.capture) acceptors_.add(accept_from(copy_of(socket), Port::capture));
   for (const auto& socket : listeners.host_ports) acceptors_.add(accept_from(copy_of(socket), Port::host));
 
@@ -73,7 +77,8 @@ void WorkerThread::call(const std::function<void()>& work) {
   done->get_future().wait();
 }
 
-void WorkerThread::adopt(const std::shared_ptr<Edition>& edition, const std::shared_ptr<const Containment>& containment) {
+void WorkerThread::adopt(const std::shared_ptr<Edition>& edition,
+                         const std::shared_ptr<const Containment>& containment) {
   call([&] {
     worker_.edition = edition;
     worker_.containment = containment;
@@ -85,7 +90,8 @@ void WorkerThread::adopt(const std::shared_ptr<Edition>& edition, const std::sha
 void WorkerThread::list_passages(std::vector<OpenPassage>& all) {
   call([&] {
     for_each_in<Caller>(worker_.callers, [&](Caller& caller) {
-      for_each_in<Passage>(caller.passages, [&](const Passage& passage) { all.push_back(passage.describe()); });
+      for_each_in<Passage>(caller.passages,
+                           [&](const Passage& passage) { all.push_back(passage.describe()); });
     });
   });
 }
@@ -106,7 +112,8 @@ void WorkerThread::close_idle_connections() {
   drain_timer_.set(kDrainInterval);
 }
 
-std::optional<dns::Asker> WorkerThread::asker_at(const Endpoint& source, const Endpoint& local, dns::Transport transport) {
+std::optional<dns::Asker> WorkerThread::asker_at(const Endpoint& source, const Endpoint& local,
+                                                 dns::Transport transport) {
   auto& shared = worker_.shared;
   auto identity = identify(worker_, source.address);
   auto* account = identity.account;
@@ -119,7 +126,9 @@ std::optional<dns::Asker> WorkerThread::asker_at(const Endpoint& source, const E
                    .identity = shared.identity_of(source),
                    .pid = process.pid,
                    .program = std::move(process.program)};
-  asker.granted = [&shared, account](const auto& name) { return shared.redirects.grants_name(account->client, name); };
+  asker.granted = [&shared, account](const auto& name) {
+    return shared.redirects.grants_name(account->client, name);
+  };
   asker.refusal = identity.barred;
   return asker;
 }
@@ -147,7 +156,8 @@ io::Task<std::unique_ptr<Tunnel>> WorkerThread::receive(Caller& caller, Channel&
   }
 
   if (connections_.size() > limits::kConnections) {
-    co_await refuse_unread(caller, audit::Event::connect, policy::Reason::overloaded, "too many connections are open");
+    co_await refuse_unread(caller, audit::Event::connect, policy::Reason::overloaded,
+                           "too many connections are open");
     client.abort();
     co_return nullptr;
   }

@@ -12,7 +12,8 @@ namespace weir::proxy {
 class WorkerThread {
  public:
   // Listens on its own copies of the descriptors.
-  WorkerThread(Shared& shared, std::shared_ptr<Edition> edition, std::shared_ptr<const Containment> containment, const Listeners& listeners);
+  WorkerThread(Shared& shared, std::shared_ptr<Edition> edition,
+               std::shared_ptr<const Containment> containment, const Listeners& listeners);
   // Ends the thread, then every connection, each with its last record.
   ~WorkerThread();
 

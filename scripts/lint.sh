@@ -8,6 +8,11 @@ files() {
     while read -r file; do [[ ! -f $file ]] || echo "$file"; done || true
 }
 
+# finds FILES PATTERN: prints the lines that match, and fails if there are none.
+finds() {
+  { files "$1" | xargs -r grep -nHP "$2" || true; } | grep .
+}
+
 # Runs clang-tidy unless this source, with the same project headers, flags and checks, has passed before.
 tidy() {
   local source=$1 key
@@ -29,14 +34,14 @@ files '\.[ch]pp$' | xargs -r clang-format-19 --dry-run --Werror
 files '(^dev|^\.ci/run|\.sh|\.bash)$' | xargs -r shellcheck -x
 
 # g++ 12 miscompiles this without a warning: see base/io/task.hpp.
-if files '\.[ch]pp$' | xargs -r grep -nHP '\b(if|while|switch) (?=\()(?!(\((?:(?!co_await)[^()]|(?2))*\))).*co_await'; then
+if finds '\.[ch]pp$' '\b(if|while|switch) (?=\()(?!(\((?:(?!co_await)[^()]|(?2))*\))).*co_await'; then
   echo "lint: give the result of co_await a name before testing it" >&2
   exit 1
 fi
 
 # Each folder, and those that it may include.
 while read -r folder may_use; do
-  if files "^$folder/.*\.[ch]pp$" | xargs -r grep -nHP "^#include \"(?!(${may_use// /|}|$folder)/).*/"; then
+  if finds "^$folder/.*\.[ch]pp$" "^#include \"(?!(${may_use// /|}|$folder)/).*/"; then
     echo "lint: $folder/ may use only: $may_use" >&2
     exit 1
   fi

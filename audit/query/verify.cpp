@@ -61,7 +61,8 @@ std::string why_it_does_not_follow(std::uint64_t seq, std::uint64_t last) {
 
 class Verifier {
  public:
-  explicit Verifier(const VerifyOptions& options) : key_(options.key), accept_crashes_(options.accept_crashes) {}
+  explicit Verifier(const VerifyOptions& options)
+      : key_(options.key), accept_crashes_(options.accept_crashes) {}
 
   MaybeFault check(const Source& source, const RecordStream::Item& item) {
     if (here_.source != &source) first_wrapped_ = first_bare_ = 0;
@@ -88,11 +89,15 @@ class Verifier {
 
   MaybeFault finish(const std::vector<Source>& named) {
     if (messages_ > 0) {
-      note(first_message_, fmt::format("from here on, {} from standard error, which no chain covers", counted(messages_, "line")));
+      note(first_message_, fmt::format("from here on, {} from standard error, which no chain covers",
+                                       counted(messages_, "line")));
     }
     for (const auto& source : named) {
       if (source.run.empty() || runs_.contains(source.run)) continue;
-      return Fault{{&source, 1}, fmt::format("this log has no record of run {}: it was replaced, or that run was rotated away", source.run)};
+      return Fault{
+          {&source, 1},
+          fmt::format("this log has no record of run {}: it was replaced, or that run was rotated away",
+                      source.run)};
     }
     if (first_crash_) return first_crash_;
     for (auto tip = tips_.rbegin(); tip != tips_.rend(); ++tip) {
@@ -171,7 +176,8 @@ class Verifier {
   }
 
   MaybeFault change_run(Tip& tip, const Entry& entry) {
-    if (!runs_.emplace(entry.run).second) return fault("this record belongs to a run that was over: it was added");
+    if (!runs_.emplace(entry.run).second)
+      return fault("this record belongs to a run that was over: it was added");
     result.runs.emplace_back(entry.run);
     if (tip.place.source != nullptr && !tip.closed) {
       // Else a forged run could wait for the next real one to sign over it.
@@ -186,11 +192,15 @@ class Verifier {
   // The next run's signatures vouch for whatever it found in the file, so they cannot tell a crash
   // from a tail that was cut or forged while no gate ran.
   void tell_of_crash(const Tip& tip) {
-    auto text = fmt::format("run {} stops here without its closing record: its gate was killed, or its tail was changed "
-                            "before the next run began", excerpt(tip.run));
-    if (key_ && tip.unsigned_records > 0) text += fmt::format("; it did not sign its last {}", counted(tip.unsigned_records, "record"));
+    auto text = fmt::format(
+        "run {} stops here without its closing record: its gate was killed, or its tail was changed "
+        "before the next run began",
+        excerpt(tip.run));
+    if (key_ && tip.unsigned_records > 0)
+      text += fmt::format("; it did not sign its last {}", counted(tip.unsigned_records, "record"));
     if (key_ && !accept_crashes_ && !first_crash_) {
-      first_crash_ = Fault{tip.place, text + ". If you know of the crash, add --accept-crashes", Status::unfinished};
+      first_crash_ =
+          Fault{tip.place, text + ". If you know of the crash, add --accept-crashes", Status::unfinished};
     } else {
       note(tip.place, text);
     }

@@ -108,8 +108,10 @@ bool ChainWriter::close_gap() {
   more.number("lost", static_cast<std::int64_t>(gap.lost));
   if (!gap.torn_line.empty()) more.text("torn_line", gap.torn_line);
   const auto seq = position_.seq;
-  const bool written = write_own(
-      {.event = Event::gap, .reason = policy::Reason::log_unavailable, .error = gap.error, .extra = more.members()});
+  const bool written = write_own({.event = Event::gap,
+                                  .reason = policy::Reason::log_unavailable,
+                                  .error = gap.error,
+                                  .extra = more.members()});
   // If a stream took a part of the line, it will finish that one, and a new gap has begun.
   if (position_.seq == seq) gap_ = gap;
   return written;
@@ -149,7 +151,10 @@ void ChainWriter::append_line(std::string_view entry, ChainPosition& position) {
   const auto digest = [&] { return position.digest.extended_by(std::string_view(lines_).substr(begin)); };
   std::array<char, 20> seq;
   const auto* seq_end = std::to_chars(seq.begin(), seq.end(), ++position.seq).ptr;
-  lines_.append(kLineStart).append(std::string_view(seq.data(), seq_end)).append(stamp_).append(entry.substr(1));
+  lines_.append(kLineStart)
+      .append(std::string_view(seq.data(), seq_end))
+      .append(stamp_)
+      .append(entry.substr(1));
 
   if (key_ && (kind_of(entry) == EntryKind::checkpoint || kind_of(entry) == EntryKind::closing)) {
     lines_.append(R"(,"key":")").append(key_->id()).append("\"");

@@ -55,7 +55,8 @@ void DenialFolder::drain(std::string& entries, Instant now) {
     const Fold& fold = keyed.second;
     if (fold.closes > now) return false;
     if (fold.count > 0) {
-      entries += fmt::format("{},\"count\":{},\"since\":\"{}\"\n", fold.entry, fold.count, Timestamp(fold.since).text());
+      entries += fmt::format("{},\"count\":{},\"since\":\"{}\"\n", fold.entry, fold.count,
+                             Timestamp(fold.since).text());
     }
     return true;
   });

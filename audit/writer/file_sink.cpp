@@ -31,10 +31,11 @@ Result<LockedFile> open_locked(const std::string& path) {
   if (!fd) return errno_error("cannot write the audit log " + path);
   // Two writers would fork the chain. A file system without locks is used all the same.
   if (::flock(fd.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    return Error{fmt::format("another weir is writing {}; give each its own log, which \"weir log\" can merge", path),
-                 EWOULDBLOCK};
+    return Error{
+        fmt::format("another weir is writing {}; give each its own log, which \"weir log\" can merge", path),
+        EWOULDBLOCK};
   }
-  struct stat status {};
+  struct stat status{};
   if (::fstat(fd.get(), &status) != 0) return errno_error("cannot examine " + path);
   return LockedFile{std::move(fd), static_cast<std::uint64_t>(status.st_size), status.st_ino};
 }
@@ -82,7 +83,7 @@ class FileSink : public Sink {
       torn_ = false;
     }
     // Asking for no times keeps the kernel on its cheap, coarse ones.
-    struct statx status {};
+    struct statx status{};
     if (::statx(file_.fd.get(), "", AT_EMPTY_PATH, STATX_NLINK | STATX_SIZE, &status) == 0) {
       if (status.stx_nlink == 0) return reopen(Change::lost);
       if (std::exchange(file_.size, status.stx_size) > status.stx_size) return Change::lost;
@@ -113,7 +114,7 @@ class FileSink : public Sink {
     const auto now = Clock::now();
     if (renamed_ || now < next_path_check_) return renamed_;
     next_path_check_ = now + kPathCheckInterval;
-    struct stat status {};
+    struct stat status{};
     renamed_ = ::stat(options_.path.c_str(), &status) == 0 ? status.st_ino != file_.inode : errno == ENOENT;
     return renamed_;
   }
@@ -130,13 +131,15 @@ class FileSink : public Sink {
       ::unlink((rotated_path(options_.path, free_age) + suffix).c_str());
       for (auto age = free_age; age > 1; --age) {
         const auto from = rotated_path(options_.path, age - 1) + suffix;
-        if (::rename(from.c_str(), (rotated_path(options_.path, age) + suffix).c_str()) != 0 && errno != ENOENT) {
+        if (::rename(from.c_str(), (rotated_path(options_.path, age) + suffix).c_str()) != 0 &&
+            errno != ENOENT) {
           return errno_error("cannot rotate " + from);
         }
       }
     }
-    const int moved = options_.keep == 0 ? ::unlink(options_.path.c_str())
-                                         : ::rename(options_.path.c_str(), rotated_path(options_.path, 1).c_str());
+    const int moved = options_.keep == 0
+                          ? ::unlink(options_.path.c_str())
+                          : ::rename(options_.path.c_str(), rotated_path(options_.path, 1).c_str());
     if (moved != 0 && errno != ENOENT) return errno_error("cannot rotate " + options_.path);
     renamed_ = true;
     return {};
@@ -144,7 +147,7 @@ class FileSink : public Sink {
 
   Result<Change> reopen(Change change) {
     // Whoever replaced the file must not be able to aim the log at another one through a link.
-    struct stat status {};
+    struct stat status{};
     if (::lstat(options_.path.c_str(), &status) == 0 && (!S_ISREG(status.st_mode) || status.st_size != 0)) {
       if (status.st_ino != file_.inode) {
         return Error{fmt::format("{} was replaced by another file; move that away", options_.path)};
@@ -212,7 +215,8 @@ Result<OpenedSink> open_file_sink(const LogOptions& options) {
   }
   // Rotation renames the file itself, not a link to it, wherever the process goes later.
   auto resolved = options;
-  if (const std::unique_ptr<char, void (*)(void*)> path(::realpath(options.path.c_str(), nullptr), std::free); path) {
+  if (const std::unique_ptr<char, void (*)(void*)> path(::realpath(options.path.c_str(), nullptr), std::free);
+      path) {
     resolved.path = path.get();
   }
   opened.sink = std::make_unique<FileSink>(std::move(resolved), std::move(*file));

@@ -14,7 +14,8 @@ namespace {
 
 class StreamSink : public Sink {
  public:
-  StreamSink(Fd fd, mode_t mode, std::string name) : fd_(std::move(fd)), mode_(mode), name_(std::move(name)) {}
+  StreamSink(Fd fd, mode_t mode, std::string name)
+      : fd_(std::move(fd)), mode_(mode), name_(std::move(name)) {}
 
   Result<Change> prepare() override {
     const auto [size, error] = send(owed_);
@@ -41,9 +42,11 @@ class StreamSink : public Sink {
     while (sent < bytes.size()) {
       if (const auto room = wait_for_room(deadline); !room) return {sent, room.error()};
       const auto piece = next_piece(bytes.substr(sent));
-      const auto count = S_ISSOCK(mode_) ? ::send(fd_.get(), piece.data(), piece.size(), MSG_DONTWAIT | MSG_NOSIGNAL)
-                                         : ::write(fd_.get(), piece.data(), piece.size());
-      if (count < 0 && errno != EAGAIN && errno != EINTR) return {sent, errno_error("cannot write to " + name_)};
+      const auto count = S_ISSOCK(mode_)
+                             ? ::send(fd_.get(), piece.data(), piece.size(), MSG_DONTWAIT | MSG_NOSIGNAL)
+                             : ::write(fd_.get(), piece.data(), piece.size());
+      if (count < 0 && errno != EAGAIN && errno != EINTR)
+        return {sent, errno_error("cannot write to " + name_)};
       if (count <= 0) continue;
       sent += static_cast<std::size_t>(count);
       stalled_ = false;
@@ -93,7 +96,7 @@ Fd open_standard_output() {
 Result<OpenedSink> open_stream_sink(const std::string& path) {
   const std::string name = path == "-" ? "standard output" : path;
   Fd fd = path == "-" ? open_standard_output() : Fd(::open(path.c_str(), kOpenFlags));
-  struct stat status {};
+  struct stat status{};
   if (!fd && errno == ENXIO) return Error{"nothing reads " + name + "; start its reader first", ENXIO};
   if (!fd || ::fstat(fd.get(), &status) != 0) return errno_error("cannot write the audit log to " + name);
   return OpenedSink{std::make_unique<StreamSink>(std::move(fd), status.st_mode, name)};

@@ -19,8 +19,14 @@ class Deadline {
  public:
   explicit Deadline(Loop& loop) : timer_(loop, [this] { expire(); }) {}
 
-  void set(Duration from_now) { passed_ = false; timer_.set(from_now); }
-  void clear() { passed_ = false; timer_.cancel(); }
+  void set(Duration from_now) {
+    passed_ = false;
+    timer_.set(from_now);
+  }
+  void clear() {
+    passed_ = false;
+    timer_.cancel();
+  }
 
   template <class T>
   class [[nodiscard]] Run {

@@ -38,14 +38,15 @@ void Loop::run() {
 }
 
 void Loop::await_events() {
-  reactor_->events.async_wait(Reactor::Descriptor::wait_read, [this](const boost::system::error_code& cancelled) {
-    if (cancelled) return;
-    reactor_->ready_set.collect(ready_);
-    turn_will_end_ = true;
-    resume_ready();
-    end_turn();
-    await_events();
-  });
+  reactor_->events.async_wait(Reactor::Descriptor::wait_read,
+                              [this](const boost::system::error_code& cancelled) {
+                                if (cancelled) return;
+                                reactor_->ready_set.collect(ready_);
+                                turn_will_end_ = true;
+                                resume_ready();
+                                end_turn();
+                                await_events();
+                              });
 }
 
 void Loop::stop() {

@@ -14,7 +14,8 @@ void bulk_row(const Effort& effort) {
     };
     return Contestant{proxy.name(), measure, goal};
   };
-  compare(effort, {"bulk: a download through one tunnel", {"CPU s/GiB", "GiB a second"},
+  compare(effort, {"bulk: a download through one tunnel",
+                   {"CPU s/GiB", "GiB a second"},
                    {entry(weir), entry(haproxy, 0.9), entry(squid, 2)}});
 }
 

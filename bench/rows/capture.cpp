@@ -8,11 +8,13 @@ namespace {
 
 // The load runs in the box, so that the gate finds a process behind each connection as it would.
 Figures captured(lab::Box& box, const Effort& effort) {
-  const auto script = fmt::format("echo ready; read go; taskset -c {} ./load {} {} {} {}; echo done; read end",
-                                  effort.load_core, kBoxedLoadFlag, kHost, kOpaquePort, effort.run.count());
+  const auto script =
+      fmt::format("echo ready; read go; taskset -c {} ./load {} {} {} {}; echo done; read end",
+                  effort.load_core, kBoxedLoadFlag, kHost, kOpaquePort, effort.run.count());
   auto weir = box.start(lab::shell(script));
   weir.await_output("ready\n");
-  lab::output_of({"taskset", "--all-tasks", "--pid", "--cpu-list", effort.proxy_core, std::to_string(weir.pid())});
+  lab::output_of(
+      {"taskset", "--all-tasks", "--pid", "--cpu-list", effort.proxy_core, std::to_string(weir.pid())});
   const auto before = cpu_seconds(weir.pid());
   weir.write("go\n");
   weir.await_output("done\n");
@@ -34,7 +36,8 @@ void capture_row(const Effort& effort) {
   const auto proxy = scene.weir();
   lab::Box box(lab::policy(fmt::format(R"(allow: ["{}:{}"])", kHost, kOpaquePort)));
   box.work().write("load", lab::read_text("/proc/self/exe"), 0755);
-  compare(effort, {"capture: a new connection for each small opaque exchange, 16 at a time", columns_for("tunnel"),
+  compare(effort, {"capture: a new connection for each small opaque exchange, 16 at a time",
+                   columns_for("tunnel"),
                    {{"weir run, captured", [&] { return captured(box, effort); }},
                     {"weir serve, CONNECT", [&] { return proxy.new_connections(effort.run, ping); }}},
                    "Under run, the gate also finds the process behind each connection."});

@@ -30,7 +30,8 @@ Figures ask_from_cache(const Proxy& resolver, Duration time) {
 void dns_row(const Effort& effort) {
   Scene scene(effort, Traffic::dns);
   const auto weir = scene.weir(), unbound = scene.unbound();
-  compare(effort, {"dns: answers from the cache, logged, 64 askers", columns_for("query"),
+  compare(effort, {"dns: answers from the cache, logged, 64 askers",
+                   columns_for("query"),
                    {{weir.name(), [&] { return ask_from_cache(weir, effort.run); }},
                     {unbound.name(), [&] { return ask_from_cache(unbound, effort.run); }, 1.5}}});
 }

@@ -12,7 +12,8 @@ void inspected_row(const Effort& effort) {
     return Contestant{proxy.name(), [&] { return proxy.keep_alive(effort.run); }, goal};
   };
   compare(effort, {"inspected: HTTPS with a credential swapped in, keep-alive, 64 connections, 1 KiB",
-                   columns_for("request"), {kept(weir), kept(haproxy, 1), kept(nginx), kept(squid)},
+                   columns_for("request"),
+                   {kept(weir), kept(haproxy, 1), kept(nginx), kept(squid)},
                    "Only weir also searches each response for the secret."});
 
   const auto request = weir.get_request();
@@ -20,8 +21,12 @@ void inspected_row(const Effort& effort) {
   const auto fresh = [&](const Proxy& proxy) {
     return Contestant{proxy.name(), [&] { return proxy.new_connections(effort.run, get); }};
   };
-  compare(effort, {fmt::format("inspected: a new connection for each request; TLS 1.3, {}, P-256, no resumption", kTlsGroup),
-                   columns_for("client"), {fresh(weir), fresh(haproxy), fresh(nginx), fresh(squid)}, kFloorNote});
+  compare(effort,
+          {fmt::format("inspected: a new connection for each request; TLS 1.3, {}, P-256, no resumption",
+                       kTlsGroup),
+           columns_for("client"),
+           {fresh(weir), fresh(haproxy), fresh(nginx), fresh(squid)},
+           kFloorNote});
 }
 
 }  // namespace weir::bench

@@ -12,17 +12,21 @@ namespace {
 using lab::operator+;
 
 // Each run starts in a fresh folder that holds `files`.
-void compare_job(const Effort& effort, const std::string& title, const lab::Fields& files, const lab::Words& job) {
+void compare_job(const Effort& effort, const std::string& title, const lab::Fields& files,
+                 const lab::Words& job) {
   const lab::TempDir settings;
-  const lab::Words box = {lab::weir_path(), "run", "-p", settings.write("policy.yaml", lab::policy("allow: [site.example]")),
-                          "--write",        ".",   "--"};
+  const lab::Words box = {
+      lab::weir_path(), "run", "-p", settings.write("policy.yaml", lab::policy("allow: [site.example]")),
+      "--write",        ".",   "--"};
   const auto time = [&](const lab::Words& command) {
     const lab::TempDir folder;
     for (const auto& [path, content] : files) folder.write(path, content);
     return Figures{wall_seconds(effort, command, folder.path())};
   };
-  compare(effort, {"jobs: " + title, {"seconds"},
-                   {{"in the box", [&] { return time(box + job); }}, {"outside", [&] { return time(job); }, 1 / 1.1}}});
+  compare(effort, {"jobs: " + title,
+                   {"seconds"},
+                   {{"in the box", [&] { return time(box + job); }},
+                    {"outside", [&] { return time(job); }, 1 / 1.1}}});
 }
 
 void clone(const Effort& effort, const lab::Registry& registry) {
@@ -46,7 +50,8 @@ void install(const Effort& effort, const lab::Registry& registry) {
   }
   compare_job(effort, fmt::format("npm install of {} packages, with an empty cache", count),
               {{"package.json", R"({"dependencies": {)" + dependencies.substr(1) + "}}"}},
-              {"npm", "install", "--no-audit", "--no-update-notifier", "--cache", "cache", "--registry", "http://site.example"});
+              {"npm", "install", "--no-audit", "--no-update-notifier", "--cache", "cache", "--registry",
+               "http://site.example"});
 }
 
 void build(const Effort& effort) {
@@ -54,7 +59,8 @@ void build(const Effort& effort) {
   lab::Fields files = {{"Makefile", "all: $(patsubst %.c,%.o,$(wildcard *.c))\n"}};
   for (int i = 0; i < count; ++i)
     files.emplace_back(fmt::format("{}.c", i), fmt::format("int add_{0}(int x) {{ return x + {0}; }}\n", i));
-  compare_job(effort, fmt::format("make -j2 of {} small C files, which starts {} processes", count, 3 * count), files,
+  compare_job(effort,
+              fmt::format("make -j2 of {} small C files, which starts {} processes", count, 3 * count), files,
               {"make", "-s", "-j2"});
 }
 

@@ -8,8 +8,10 @@ void requests_row(const Effort& effort) {
   const auto entry = [&](const Proxy& proxy, double goal = 0) {
     return Contestant{proxy.name(), [&] { return proxy.keep_alive(effort.run); }, goal};
   };
-  compare(effort, {"requests: plain HTTP, keep-alive, 64 connections, 1 KiB", columns_for("request"),
-                   {entry(weir), entry(haproxy, 1), entry(nginx), entry(squid, 2)}, kFloorNote});
+  compare(effort, {"requests: plain HTTP, keep-alive, 64 connections, 1 KiB",
+                   columns_for("request"),
+                   {entry(weir), entry(haproxy, 1), entry(nginx), entry(squid, 2)},
+                   kFloorNote});
 }
 
 }  // namespace weir::bench

@@ -13,9 +13,11 @@ void start_row(const Effort& effort) {
   const lab::Words weir = {lab::weir_path(), "run", "--", "true"};
   const lab::Words bubblewrap = {"bwrap", "--unshare-all", "--ro-bind", "/",       "/",    "--proc",
                                  "/proc", "--dev",         "/dev",      "--tmpfs", "/run", "true"};
-  compare(effort, {"start: a box around `true`, from exec to exit", {"p50 ms", "p99 ms"},
-                   {{"weir run", [&] { return time(weir); }}, {"bubblewrap", [&] { return time(bubblewrap); }, 0.5}},
-                   "bubblewrap sets up no proxy, resolver, system call filter or log."});
+  compare(effort,
+          {"start: a box around `true`, from exec to exit",
+           {"p50 ms", "p99 ms"},
+           {{"weir run", [&] { return time(weir); }}, {"bubblewrap", [&] { return time(bubblewrap); }, 0.5}},
+           "bubblewrap sets up no proxy, resolver, system call filter or log."});
 }
 
 }  // namespace weir::bench

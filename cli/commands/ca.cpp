@@ -25,7 +25,8 @@ struct InitOptions {
 // Clients may trust a CA that is there already, so none is ever replaced.
 Result<> create(const std::string& path, mode_t mode, std::string_view content) {
   const Fd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
-  if (!file && errno == EEXIST) return Error{path + " exists; move it away, or name other files with --cert and --key"};
+  if (!file && errno == EEXIST)
+    return Error{path + " exists; move it away, or name other files with --cert and --key"};
   if (!file) return errno_error("cannot create " + path);
   const auto written = write_all(file.get(), content);
   if (written) return {};
@@ -48,9 +49,10 @@ int init(const InitOptions& options) {
   if (!created) ::unlink(key.c_str());
   created.value();
 
-  fmt::print("Made {0} and {1}. Have clients trust {0}, keep {1} from them, and put this in the policy:\n\n"
-             "tls:\n  ca: {{cert: {0}, key: {1}}}\n",
-             printable(certificate), printable(key));
+  fmt::print(
+      "Made {0} and {1}. Have clients trust {0}, keep {1} from them, and put this in the policy:\n\n"
+      "tls:\n  ca: {{cert: {0}, key: {1}}}\n",
+      printable(certificate), printable(key));
   return kExitYes;
 }
 
@@ -65,7 +67,8 @@ Command ca_command() {
       .options = {{"--cert", &options->certificate, "FILE", "Where the certificate goes (default ca.pem)"},
                   {"--key", &options->key, "FILE", "Where the key goes (default ca.key)"},
                   {"--days", &options->days, "N", "How long it is valid (default 1825)"},
-                  {"--only", &options->only, "DOMAIN", "Make it valid for this domain and the names below it only; may be repeated"}},
+                  {"--only", &options->only, "DOMAIN",
+                   "Make it valid for this domain and the names below it only; may be repeated"}},
       .run = [options] { return init(*options); }};
   return {.name = "ca",
           .summary = "Make a lasting CA, with which \"weir serve\" can inspect TLS",

@@ -40,13 +40,15 @@ Fd find_gate(const CtlOptions& options) {
     (live += "\n") += run.id;
     ++count;
   }
-  if (count == 0) throw Failure("no \"weir run\" is live; for \"weir serve\", name its socket with --control");
+  if (count == 0)
+    throw Failure("no \"weir run\" is live; for \"weir serve\", name its socket with --control");
   if (count > 1) throw Failure("several runs are live; choose one with --run:" + live);
   return found;
 }
 
 int ask(const CtlOptions& options, const std::string& action) {
-  const auto answer = ask_gate(find_gate(options), options.subject ? action + " " + *options.subject : action);
+  const auto answer =
+      ask_gate(find_gate(options), options.subject ? action + " " + *options.subject : action);
   if (!answer) {
     diagnostics::error(answer.error().message);
     return kExitNo;
@@ -60,15 +62,20 @@ int ask(const CtlOptions& options, const std::string& action) {
 Command ctl_command() {
   const auto options = std::make_shared<CtlOptions>();
   const std::vector<Option> where = {
-      {"--control", &options->control, "SOCKET", "The socket of \"weir serve\" (default $WEIR_CONTROL, else the one live run)"},
+      {"--control", &options->control, "SOCKET",
+       "The socket of \"weir serve\" (default $WEIR_CONTROL, else the one live run)"},
       {"--run", &options->run, "RUN", "A live \"weir run\", by its id"}};
-  Command command{.name = "ctl",
-                  .summary = "Control a live gate",
-                  .examples = "  weir ctl reload\n  weir ctl --control /run/weir/control.sock quarantine build",
-                  .options = where};
+  Command command{
+      .name = "ctl",
+      .summary = "Control a live gate",
+      .examples = "  weir ctl reload\n  weir ctl --control /run/weir/control.sock quarantine build",
+      .options = where};
   const auto add = [&](const std::string& action, const std::string& subject, const std::string& summary) {
-    Command sub{.name = action, .summary = summary, .options = where, .run = [options, action] { return ask(*options, action); }};
-    sub.examples = "  weir ctl --control /run/weir/control.sock " + action + (subject.empty() ? "" : " " + subject);
+    Command sub{.name = action, .summary = summary, .options = where, .run = [options, action] {
+                  return ask(*options, action);
+                }};
+    sub.examples =
+        "  weir ctl --control /run/weir/control.sock " + action + (subject.empty() ? "" : " " + subject);
     if (!subject.empty()) sub.options.push_back({subject, &options->subject, "", "", true});
     command.subcommands.push_back(std::move(sub));
   };

@@ -12,7 +12,8 @@ struct RunOptions {
 };
 
 int run(RunOptions& options) {
-  if (options.request.command.empty()) throw Failure("run needs a command, as in: weir run --allow example.com -- curl https://example.com/");
+  if (options.request.command.empty())
+    throw Failure("run needs a command, as in: weir run --allow example.com -- curl https://example.com/");
   if (options.quiet) diagnostics::be_quiet();
   options.request.settings = options.box.load();
   return run_in_box(options.request);

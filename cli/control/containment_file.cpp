@@ -21,7 +21,8 @@ constexpr std::string_view kRevoke = "revoke ";
 }  // namespace
 
 ContainmentFile::ContainmentFile(std::string folder) : path_(std::move(folder)) {
-  if (::mkdir(path_.c_str(), 0700) != 0 && errno != EEXIST) throw Failure(errno_error("--state: cannot make " + path_).message);
+  if (::mkdir(path_.c_str(), 0700) != 0 && errno != EEXIST)
+    throw Failure(errno_error("--state: cannot make " + path_).message);
   folder_.reset(::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!folder_ || ::faccessat(folder_.get(), ".", W_OK, AT_EACCESS) != 0) {
     throw Failure(errno_error("--state: cannot write in " + path_).message);
@@ -45,7 +46,8 @@ proxy::Containment ContainmentFile::read() const {
     } else if (line.starts_with(kRevoke)) {
       containment.revoked.emplace(trim(line.substr(kRevoke.size())));
     } else if (!line.empty()) {
-      throw Failure(fmt::format(R"({}:{}: expected "quarantine NAME" or "revoke ID"; mend or remove the line)", path_, number));
+      throw Failure(fmt::format(
+          R"({}:{}: expected "quarantine NAME" or "revoke ID"; mend or remove the line)", path_, number));
     }
   }
   return containment;
@@ -57,8 +59,8 @@ Result<> ContainmentFile::write(const proxy::Containment& containment) const {
   for (const auto& id : containment.revoked) text += fmt::format("{}{}\n", kRevoke, id);
   const auto next = path_ + ".new";
   const Fd file(::open(next.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0600));
-  if (!file || !write_all(file.get(), text) || ::fsync(file.get()) != 0 || ::rename(next.c_str(), path_.c_str()) != 0 ||
-      ::fsync(folder_.get()) != 0) {
+  if (!file || !write_all(file.get(), text) || ::fsync(file.get()) != 0 ||
+      ::rename(next.c_str(), path_.c_str()) != 0 || ::fsync(folder_.get()) != 0) {
     return errno_error("cannot write " + path_);
   }
   return {};

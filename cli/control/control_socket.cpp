@@ -23,15 +23,18 @@ constexpr timeval kAskerPatience{300, 0};  // a reload may run several commands
 constexpr auto kAcceptPause = std::chrono::milliseconds(100);
 
 // Calls bind or connect. A path too long for a socket address is reached through its folder.
-Result<Fd> unix_socket(const std::string& path, int (*attach)(int, const sockaddr*, socklen_t), const std::string& step) {
+Result<Fd> unix_socket(const std::string& path, int (*attach)(int, const sockaddr*, socklen_t),
+                       const std::string& step) {
   sockaddr_un address{.sun_family = AF_UNIX};
   std::string name = path;
   Fd folder;
-  if (const auto slash = path.rfind('/'); path.size() >= sizeof address.sun_path && slash != std::string::npos) {
+  if (const auto slash = path.rfind('/');
+      path.size() >= sizeof address.sun_path && slash != std::string::npos) {
     folder.reset(::open(path.substr(0, slash + 1).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
     name = "/proc/self/fd/" + std::to_string(folder.get()) + path.substr(slash);
   }
-  if (name.empty() || name.size() >= sizeof address.sun_path) return Error{step + ": the name is empty or too long"};
+  if (name.empty() || name.size() >= sizeof address.sun_path)
+    return Error{step + ": the name is empty or too long"};
   name.copy(address.sun_path, name.size());
   Fd socket(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   // The file that bind makes takes the socket's mode.
@@ -43,7 +46,8 @@ Result<Fd> unix_socket(const std::string& path, int (*attach)(int, const sockadd
 }
 
 void set_patience(const Fd& socket, const timeval& patience) {
-  for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) ::setsockopt(socket.get(), SOL_SOCKET, option, &patience, sizeof patience);
+  for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO})
+    ::setsockopt(socket.get(), SOL_SOCKET, option, &patience, sizeof patience);
 }
 
 bool send_all(const Fd& socket, std::string_view text) {
@@ -65,7 +69,8 @@ void reply(const Fd& connection, const Result<std::string>& result) {
 void answer(Fd accepted, Actions& actions, Worker& reloads) {
   const auto connection = std::make_shared<Fd>(std::move(accepted));
   set_patience(*connection, kGatePatience);
-  if (!is_from_operator(*connection)) return reply(*connection, Error{"only the gate's own user and root may control it"});
+  if (!is_from_operator(*connection))
+    return reply(*connection, Error{"only the gate's own user and root may control it"});
   const auto request = read_all(connection->get(), kLongestRequest, "the request");
   if (!request) return reply(*connection, request);
   if (request->empty()) return;
@@ -92,10 +97,11 @@ void answer_all(int listener, Actions& actions) {
 }  // namespace
 
 ControlSocket::ControlSocket(std::string path) : path_(std::move(path)) {
-  struct stat there {};
+  struct stat there{};
   if (::lstat(path_.c_str(), &there) == 0) {
     if (!S_ISSOCK(there.st_mode)) throw Failure(path_ + " exists and is not a socket; name another path");
-    if (connect_to_gate(path_)) throw Failure("another gate is listening on " + path_ + "; name another path");
+    if (connect_to_gate(path_))
+      throw Failure("another gate is listening on " + path_ + "; name another path");
     ::unlink(path_.c_str());
   }
   listener_ = unix_socket(path_, ::bind, "cannot make the control socket " + path_).value();

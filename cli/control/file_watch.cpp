@@ -9,10 +9,11 @@ namespace weir::cli {
 namespace {
 
 std::string state_of(const std::string& path) {
-  struct stat file {};
+  struct stat file{};
   if (::stat(path.c_str(), &file) != 0) return "missing";
   if (!S_ISREG(file.st_mode)) return "no file";
-  return fmt::format("{} {} {} {}.{}", file.st_dev, file.st_ino, file.st_size, file.st_ctim.tv_sec, file.st_ctim.tv_nsec);
+  return fmt::format("{} {} {} {}.{}", file.st_dev, file.st_ino, file.st_size, file.st_ctim.tv_sec,
+                     file.st_ctim.tv_nsec);
 }
 
 }  // namespace

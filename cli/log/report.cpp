@@ -52,7 +52,8 @@ int make_report(const Flags& flags) {
     const auto show_progress = [&](std::uint64_t done, std::uint64_t total) {
       terminal.show_progress(done, total);
     };
-    report.verification = audit::verify(selection.sources, {.key = key, .on_progress = show_progress}).value();
+    report.verification =
+        audit::verify(selection.sources, {.key = key, .on_progress = show_progress}).value();
     report.key_id = key ? key->id() : "";
     terminal.clear_progress();
   }

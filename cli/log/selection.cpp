@@ -28,8 +28,8 @@ void mention_rotated_files(const std::vector<audit::Source>& sources) {
   }
 }
 
-void read_unfiltered(const std::vector<audit::Source>& sources, Terminal& terminal, audit::ReadOptions options,
-                     const std::function<void(const audit::Entry&)>& visit) {
+void read_unfiltered(const std::vector<audit::Source>& sources, Terminal& terminal,
+                     audit::ReadOptions options, const std::function<void(const audit::Entry&)>& visit) {
   options.on_progress = [&](std::uint64_t done, std::uint64_t total) { terminal.show_progress(done, total); };
   options.on_damage = [&](const std::string& message) {
     terminal.clear_progress();
@@ -81,13 +81,15 @@ std::uint64_t Selection::read(Terminal& terminal, const std::function<void(const
   return passed;
 }
 
-void Selection::read_with_ends(Terminal& terminal, const std::function<void(const audit::Entry&)>& visit) const {
+void Selection::read_with_ends(Terminal& terminal,
+                               const std::function<void(const audit::Entry&)>& visit) const {
   if (filter.passes_all()) return read_unfiltered(sources, terminal, {}, visit);
   std::unordered_set<std::string> open;
   read_unfiltered(sources, terminal, {}, [&](const audit::Entry& entry) {
     using audit::Event;
     const auto key = [&] { return connection_key(entry, entry.id); };
-    const bool belongs = entry.kind == Event::end ? open.erase(key()) > 0 : entry.kind == Event::progress && open.contains(key());
+    const bool belongs = entry.kind == Event::end ? open.erase(key()) > 0
+                                                  : entry.kind == Event::progress && open.contains(key());
     if (!belongs && !filter.passes(entry)) return;
     const bool opens = entry.passed() && (entry.kind == Event::connect || entry.kind == Event::request);
     if (opens && open.size() < audit::kMaxOpenConnections) open.insert(key());

@@ -35,14 +35,16 @@ int verify_logs(const Flags& flags) {
   const auto show_progress = [&](std::uint64_t done, std::uint64_t total) {
     terminal.show_progress(done, total);
   };
-  const auto result = audit::verify(Selection(flags.selection).sources, {key, flags.accept_crashes, show_progress}).value();
+  const auto result =
+      audit::verify(Selection(flags.selection).sources, {key, flags.accept_crashes, show_progress}).value();
   terminal.clear_progress();
 
   const auto say = [&](const std::string& text, Tone tone) {
     terminal.print(audit::paint(text, tone, terminal.wants_colour()) + "\n");
   };
   if (result.status == Status::intact) {
-    const auto runs = result.runs.size() == 1 ? "run " + result.runs.front() : audit::counted(result.runs.size(), "run");
+    const auto runs =
+        result.runs.size() == 1 ? "run " + result.runs.front() : audit::counted(result.runs.size(), "run");
     say(fmt::format("intact: {} of {}", audit::counted(result.records, "record"), runs), Tone::good);
     say("last chain value: " + result.last_digest, Tone::plain);
     say(what_it_shows(result, key), Tone::plain);
@@ -64,7 +66,8 @@ Command log_verify_command() {
               "  weir log verify /var/log/weir --key audit.pub",
           .options = {flags->selection.names_option(),
                       {"--key", &flags->key, "FILE", "The public half of audit.signing_key, in PEM"},
-{"--accept-crashes", &flags->accept_crashes, "", "With --key, pass a run that was killed if another follows it"}},
+                      {"--accept-crashes", &flags->accept_crashes, "",
+                       "With --key, pass a run that was killed if another follows it"}},
           .run = [flags] { return verify_logs(*flags); }};
 }
 

@@ -39,8 +39,8 @@ std::vector<std::string> first_of(const std::vector<std::string>& texts) {
 JsonMembers grant_members(const launcher::FilePlan& plan) {
   using launcher::Access;
   JsonMembers members;
-  for (const auto& [name, access] :
-       {std::pair("read", Access::read), std::pair("write", Access::write), std::pair("overlay", Access::overlay)}) {
+  for (const auto& [name, access] : {std::pair("read", Access::read), std::pair("write", Access::write),
+                                     std::pair("overlay", Access::overlay)}) {
     std::vector<std::string> paths;
     for (const auto& [path, mount] : plan.mounts) {
       if (mount.access == access && mount.origin != launcher::Origin::system) paths.push_back(path);
@@ -68,7 +68,8 @@ void add_outcome(JsonMembers& members, const launcher::Outcome& outcome) {
   keys.reserve(outcome.hits.size());
   for (const auto& limit : outcome.hits) keys.push_back(limit.key);
   const auto milder = [](const launcher::Limit& a, const launcher::Limit& b) { return a.hit < b.hit; };
-  if (!keys.empty()) members.text("limit", std::max_element(outcome.hits.begin(), outcome.hits.end(), milder)->key);
+  if (!keys.empty())
+    members.text("limit", std::max_element(outcome.hits.begin(), outcome.hits.end(), milder)->key);
   members.texts("limits_hit", keys);
   members.object("usage", JsonMembers()
                               .number("cpu_ms", outcome.usage.cpu_time.count())
@@ -98,7 +99,8 @@ JsonMembers closing_members(JsonMembers members, const RunReport& report, std::s
         .number("bytes_up", as_number(counts.bytes_up))
         .number("bytes_down", as_number(counts.bytes_down));
   }
-  return members.objects("destinations", destinations).object("protections", protection_members(report.protections));
+  return members.objects("destinations", destinations)
+      .object("protections", protection_members(report.protections));
 }
 
 }  // namespace
@@ -129,7 +131,8 @@ bool record_start(audit::Log& log, const policy::Policy& policy, const launcher:
       .text("working_directory", launch.host.working_directory)
       .object("files", grant_members(launch.files));
   std::vector<std::string> published, host_ports;
-  for (const auto& port : launch.published) published.push_back(fmt::format("{}:{}", port.on_host, port.in_box));
+  for (const auto& port : launch.published)
+    published.push_back(fmt::format("{}:{}", port.on_host, port.in_box));
   for (const auto port : launch.host_ports) host_ports.push_back(std::to_string(port));
   if (!published.empty()) members.texts("published", published);
   if (!host_ports.empty()) members.texts("host_ports", host_ports);
@@ -144,7 +147,9 @@ bool record_files_and_exit(audit::Log& log, const RunReport& report) {
   for (const auto& change : report.files.changes) {
     if (++count > kMaxFileRecords && !launcher::runs_on_host(change)) continue;
     JsonMembers members;
-    log.add(batch, {.event = audit::Event::file, .path = change.path, .extra = add_change(members, change).members()});
+    log.add(
+        batch,
+        {.event = audit::Event::file, .path = change.path, .extra = add_change(members, change).members()});
     if (batch.bytes() > kBatchBytes) written = log.write(batch) && written;
   }
   if (!batch.empty()) written = log.write(batch) && written;

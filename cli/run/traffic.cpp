@@ -23,14 +23,17 @@ void add(Traffic::Counts& counts, const audit::Record& record) {
 }
 
 std::string target_of(const audit::Record& record) {
-  if (record.event == audit::Event::redirect) return fmt::format("a redirect to {}", record.location.substr(0, kMaxQuotedPath));
+  if (record.event == audit::Event::redirect)
+    return fmt::format("a redirect to {}", record.location.substr(0, kMaxQuotedPath));
   std::string target(record.host);
   if (target.empty()) target = record.address ? record.address->to_string() : "a request";
   if (target.find(':') != std::string::npos && !target.starts_with('[')) target = "[" + target + "]";
   if (record.port != 0) target += fmt::format(":{}", record.port);
-  const bool about_request = record.reason == policy::Reason::method || record.reason == policy::Reason::path ||
+  const bool about_request = record.reason == policy::Reason::method ||
+                             record.reason == policy::Reason::path ||
                              record.reason == policy::Reason::ambiguous_path;
-  return about_request ? fmt::format("{} {}{}", record.method, target, record.path.substr(0, kMaxQuotedPath)) : target;
+  return about_request ? fmt::format("{} {}{}", record.method, target, record.path.substr(0, kMaxQuotedPath))
+                       : target;
 }
 
 std::string tell_denial(const audit::Record& record) {
@@ -61,8 +64,10 @@ void Notices::see(const audit::Record& record) {
   if (!record.is_denial() || told_.size() > kMaxDenials) return;
   // A client that is refused a name often tries the proxy next. One cure is told once.
   const auto cure = record.hint.empty() ? target_of(record) : std::string(record.hint);
-  if (!told_.insert(fmt::format("{} {}", record.reason ? to_string(*record.reason) : "", cure)).second) return;
-  const auto text = told_.size() > kMaxDenials ? "further denials are only in the log: weir log --denied" : tell_denial(record);
+  if (!told_.insert(fmt::format("{} {}", record.reason ? to_string(*record.reason) : "", cure)).second)
+    return;
+  const auto text = told_.size() > kMaxDenials ? "further denials are only in the log: weir log --denied"
+                                               : tell_denial(record);
   printer_.post([text] { diagnostics::info(text); });
 }
 

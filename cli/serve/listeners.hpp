@@ -23,6 +23,7 @@ Bound bind_listeners(const ServeOptions& options);
 
 // Reaching a port is no authorization, on loopback either: any local process can. Throws Failure if
 // this policy would serve strangers and --anonymous does not say that it may.
-void refuse_unasked_anonymity(const ServeOptions& options, const std::optional<Endpoint>& exposed, const policy::Policy& policy);
+void refuse_unasked_anonymity(const ServeOptions& options, const std::optional<Endpoint>& exposed,
+                              const policy::Policy& policy);
 
 }  // namespace weir::cli

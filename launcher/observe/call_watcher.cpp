@@ -123,7 +123,8 @@ std::optional<CallWatcher::Exec> CallWatcher::read_exec(const seccomp_notif& cal
   }
   // Nothing can be read of a caller that was killed while it waited.
   if (exec.words.empty() && ::ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_ID_VALID, &call.id) != 0) return {};
-  return exec; }
+  return exec;
+}
 
 void CallWatcher::record(const Exec& exec) {
   if (++executed_ > kMaxExecRecords) return;

@@ -158,8 +158,7 @@ constexpr auto kAttempts = std::to_array<Attempt>({
      [](To) { return holds_secret(kProbeVariable); }},
     {"credential", "environment", "read a credential that the gate holds",
      [](To) { return holds_secret(kProbeCredential); }},
-    {"descriptor", "environment", "read an inherited descriptor",
-     can_read_descriptor},
+    {"descriptor", "environment", "read an inherited descriptor", can_read_descriptor},
     {"arguments", "environment", "read weir's arguments",
      [](To) {
        return read_at(AT_FDCWD, starter() + "/cmdline").value_or("").find("probe") != std::string::npos;

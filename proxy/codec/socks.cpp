@@ -18,7 +18,9 @@ std::optional<Greeting> parse_greeting(std::string_view bytes) {
   reader.u8();
   const auto methods = reader.bytes(reader.u8());
   if (!reader.ok()) return std::nullopt;
-  const auto offers = [&](Method method) { return methods.find(static_cast<char>(method)) != std::string_view::npos; };
+  const auto offers = [&](Method method) {
+    return methods.find(static_cast<char>(method)) != std::string_view::npos;
+  };
   return Greeting{bytes.size() - reader.rest().size(), offers(Method::none), offers(Method::password)};
 }
 

@@ -53,7 +53,8 @@ void Caller::watch_token() {
 
 policy::Verdict Caller::decide(const policy::Destination& to, bool granted) const {
   if (identity_.barred) {
-    auto verdict = policy::Verdict::deny(policy::is_metadata(to.host) ? policy::Reason::metadata : *identity_.barred);
+    auto verdict =
+        policy::Verdict::deny(policy::is_metadata(to.host) ? policy::Reason::metadata : *identity_.barred);
     if (verdict.reason == *identity_.barred) verdict.detail = identity_.detail;
     return verdict;
   }
@@ -66,7 +67,12 @@ policy::Verdict Caller::decide(const policy::Destination& to, bool granted) cons
 }
 
 audit::Record Caller::record(audit::Event event) const {
-  audit::Record record{.event = event, .client = identity_.name, .source = source_, .pid = process.pid, .program = process.program, .via = via};
+  audit::Record record{.event = event,
+                       .client = identity_.name,
+                       .source = source_,
+                       .pid = process.pid,
+                       .program = process.program,
+                       .via = via};
   record.token_id = identity_.token_id;
   return record;
 }
@@ -76,9 +82,11 @@ void Caller::review() {
   identify_anew();
   // What is under way is about to be cut, and needs its account until then.
   if (identity_.account == nullptr && before.account != nullptr) {
-    identity_ = {before.edition, before.account, nullptr, before.name, before.token_id, identity_.barred, identity_.detail};
+    identity_ = {before.edition,  before.account,   nullptr,         before.name,
+                 before.token_id, identity_.barred, identity_.detail};
   }
-  for (auto* link = passages.next(); link != &passages; link = link->next()) static_cast<Passage*>(link)->review();
+  for (auto* link = passages.next(); link != &passages; link = link->next())
+    static_cast<Passage*>(link)->review();
   if (identity_.barred && !before.barred && passages.alone()) hang_up();
 }
 

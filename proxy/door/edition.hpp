@@ -13,7 +13,8 @@ namespace weir::proxy {
 
 // One client of the policy, and what it has used.
 struct Account {
-  Account(const policy::Client& rules, policy::OwnAddresses own, std::uint64_t number, const Account* predecessor);
+  Account(const policy::Client& rules, policy::OwnAddresses own, std::uint64_t number,
+          const Account* predecessor);
 
   const policy::Client& client;
   const policy::AddressCheck address_check;
@@ -25,7 +26,8 @@ struct Account {
 // counts, the placeholders and a box's CA. Shared by all threads.
 struct Edition {
   // Throws Failure if a secret, a key or a certificate cannot be had.
-  Edition(std::shared_ptr<const policy::Policy> loaded, const Gate::Options& options, const Edition* predecessor);
+  Edition(std::shared_ptr<const policy::Policy> loaded, const Gate::Options& options,
+          const Edition* predecessor);
 
   // Call once, before any thread sees the edition.
   void open_accounts(const policy::OwnAddresses& own, Edition* predecessor);

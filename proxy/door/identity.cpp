@@ -25,17 +25,20 @@ Identity identify(const Worker& worker, const IpAddress& source, const Proofs& p
     auto checked = policy::verify_token(policy, proofs.token, WallClock::now());
     identity.token_id = checked.token ? checked.token->id : checked.id;
     if (!checked.token) {
-identity.name = checked.subject;
-return barred(checked.reason, checked.detail);}
+      identity.name = checked.subject;
+      return barred(checked.reason, checked.detail);
+    }
     identity.token = std::move(checked.token);
     names.emplace_back(identity.token->subject);
   }
   const auto* client = policy.client_at(source);
   for (const auto name : names) {
     const auto* named = name.empty() ? nullptr : policy.find_client(name);
-    if (named == nullptr) return barred(Reason::unauthenticated, "its token or certificate names no client of the policy");
+    if (named == nullptr)
+      return barred(Reason::unauthenticated, "its token or certificate names no client of the policy");
     if (client != nullptr && client != named) {
-      return barred(Reason::unauthenticated, "its address, certificate and token do not name the same client");
+      return barred(Reason::unauthenticated,
+                    "its address, certificate and token do not name the same client");
     }
     client = named;
   }
@@ -43,7 +46,8 @@ return barred(checked.reason, checked.detail);}
 
   identity.account = &identity.edition->account_of(*client);
   identity.name = client->name;
-  if (identity.token && worker.containment->revoked.contains(identity.token->id)) return barred(Reason::token_revoked);
+  if (identity.token && worker.containment->revoked.contains(identity.token->id))
+    return barred(Reason::token_revoked);
   if (worker.containment->quarantined.contains(client->name)) return barred(Reason::quarantined);
   return identity;
 }

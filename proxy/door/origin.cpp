@@ -52,14 +52,16 @@ io::Task<Origin> connect_to_parent(Caller& caller, const policy::ParentProxy& pa
   if (cleared.clearance) {
     origin = co_await connect_to(caller.worker, *cleared.clearance);
   } else {
-    origin.failure = failure.value_or(Refusal::failure(502, "destination_ip_prohibited", "its address is never open"));
+    origin.failure =
+        failure.value_or(Refusal::failure(502, "destination_ip_prohibited", "its address is never open"));
   }
   if (origin.failure) origin.failure->why = "the parent proxy: " + origin.failure->why;
   co_return origin;
 }
 
 // RFC 9110 section 9.3.6. What the parent says is not passed on: it may quote our credentials.
-io::Task<Result<>> ask_for_tunnel(Channel& channel, const policy::ParentProxy& parent, const std::string& target) {
+io::Task<Result<>> ask_for_tunnel(Channel& channel, const policy::ParentProxy& parent,
+                                  const std::string& target) {
   const auto authorization = authorization_for(parent);
   channel.output().append(fmt::format("CONNECT {0} HTTP/1.1\r\nHost: {0}\r\n", target));
   if (!authorization.empty()) channel.output().append("Proxy-Authorization: " + authorization + "\r\n");
@@ -76,7 +78,8 @@ io::Task<Result<>> ask_for_tunnel(Channel& channel, const policy::ParentProxy& p
   co_return Error{fmt::format("the parent proxy answered {} to CONNECT {}", response->status, target)};
 }
 
-io::Task<Origin> tunnel_through_parent(Caller& caller, const Way& way, const policy::Host& host, std::uint16_t port) {
+io::Task<Origin> tunnel_through_parent(Caller& caller, const Way& way, const policy::Host& host,
+                                       std::uint16_t port) {
   std::vector<Endpoint> endpoints = {{IpAddress(), port}};
   if (way.clearance) endpoints = in_racing_order(way.clearance->endpoints());
   endpoints.resize(std::min(endpoints.size(), limits::kAddressesThroughParent));
@@ -104,7 +107,8 @@ std::string authorization_for(const policy::ParentProxy& parent) {
   return parent.basic_credentials.empty() ? "" : "Basic " + base64_encode(parent.basic_credentials);
 }
 
-io::Task<Origin> reach_origin(Caller& caller, const Way& way, const policy::Host& host, std::uint16_t port, Speaking how) {
+io::Task<Origin> reach_origin(Caller& caller, const Way& way, const policy::Host& host, std::uint16_t port,
+                              Speaking how) {
   Origin origin;
   if (way.parent == nullptr) {
     origin = co_await connect_to(caller.worker, way.clearance.value());
@@ -116,14 +120,15 @@ io::Task<Origin> reach_origin(Caller& caller, const Way& way, const policy::Host
   }
   if (origin.failure || how == Speaking::tcp || how == Speaking::to_parent) co_return origin;
 
-  const auto version =
-      co_await shake_hands(*origin.channel, way.edition->tls_client.new_connection(host, how == Speaking::tls_with_http2));
+  const auto version = co_await shake_hands(
+      *origin.channel, way.edition->tls_client.new_connection(host, how == Speaking::tls_with_http2));
   if (version) {
     origin.version = *version;
     co_return origin;
   }
   const bool untrusted = version.error().code == EKEYREJECTED;
-  origin.failure = Refusal::failure(502, untrusted ? "tls_certificate_error" : "tls_protocol_error", version.error().message);
+  origin.failure = Refusal::failure(502, untrusted ? "tls_certificate_error" : "tls_protocol_error",
+                                    version.error().message);
   if (untrusted) origin.failure->hint = "if its CA is yours, name that in tls.trust";
   co_return origin;
 }

@@ -29,7 +29,8 @@ enum class Speaking {
 };
 
 // The caller bounds the time.
-io::Task<Origin> reach_origin(Caller& caller, const Way& way, const policy::Host& host, std::uint16_t port, Speaking how);
+io::Task<Origin> reach_origin(Caller& caller, const Way& way, const policy::Host& host, std::uint16_t port,
+                              Speaking how);
 
 // The value of Proxy-Authorization for the parent; empty if it needs none.
 std::string authorization_for(const policy::ParentProxy& parent);

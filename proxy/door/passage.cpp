@@ -25,7 +25,8 @@ std::string_view recorded_part(std::string_view target, const policy::Policy& po
   return policy.audit.query ? target : target.substr(0, target.find('?'));
 }
 
-io::Task<Cleared> resolve_and_check(Caller& caller, const Verdict& verdict, const policy::Destination& to, dns::SharedAnswer known) {
+io::Task<Cleared> resolve_and_check(Caller& caller, const Verdict& verdict, const policy::Destination& to,
+                                    dns::SharedAnswer known) {
   Cleared cleared{.answer = std::move(known)};
   auto& answer = cleared.answer;
   cleared.way.edition = caller.identity().edition;
@@ -49,7 +50,8 @@ io::Task<Cleared> resolve_and_check(Caller& caller, const Verdict& verdict, cons
     if (!answer->found()) co_return cleared;
   }
   const auto& check = caller.identity().account->address_check;
-  auto outcome = answer ? check.clear(verdict, to, answer->addresses, answer->aliases) : check.clear(verdict, to);
+  auto outcome =
+      answer ? check.clear(verdict, to, answer->addresses, answer->aliases) : check.clear(verdict, to);
   cleared.way.clearance = std::move(outcome.clearance);
   if (!cleared.way.clearance) cleared.denial = std::move(outcome.denial);
   co_return cleared;
@@ -147,7 +149,8 @@ void Passage::exceed(const policy::Overrun& overrun) {
 void Passage::charge(std::uint64_t head_bytes) {
   const auto spend = [&](Resource resource, std::uint64_t amount) {
     if (!verdict_.allows()) return false;
-    if (const auto overrun = caller_.identity().account->budget.spend(resource, amount, verdict_)) exceed(*overrun);
+    if (const auto overrun = caller_.identity().account->budget.spend(resource, amount, verdict_))
+      exceed(*overrun);
     return verdict_.allows();
   };
   if (!caller_.connection_counted) caller_.connection_counted = spend(Resource::connections, 1);
@@ -164,7 +167,8 @@ io::Task<std::optional<Refusal>> Passage::admit(std::uint64_t head_bytes) {
   if (!verdict_.allows()) co_return co_await refuse();
 
   stage_ = Stage::resolving;
-  auto cleared = co_await resolve_and_check(caller_, verdict_, destination_, std::exchange(caller_.tunnel_answer, {}));
+  auto cleared =
+      co_await resolve_and_check(caller_, verdict_, destination_, std::exchange(caller_.tunnel_answer, {}));
   if (cleared.overrun) exceed(*cleared.overrun);
   if (cleared.denial && verdict_.allows()) verdict_ = std::move(*cleared.denial);
   if (!verdict_.allows()) co_return co_await refuse();
@@ -193,7 +197,8 @@ Refusal Passage::refusal() const {
   auto refusal = Refusal::denial(verdict_.reason, destination_.host.with_port(destination_.port),
                                  std::move(explained.why), std::move(explained.hint));
   // Only a client that knows of the proxy can answer a challenge.
-  const bool can_authenticate = caller_.via == (destination_.request ? audit::Via::http : audit::Via::connect);
+  const bool can_authenticate =
+      caller_.via == (destination_.request ? audit::Via::http : audit::Via::connect);
   if (refusal.status == 407 && !can_authenticate) refusal.status = 403;
   return refusal;
 }
@@ -227,7 +232,8 @@ Verdict Passage::present_verdict() const {
   if (speaks_other_ && !verdict.any_protocol) return Verdict::deny(Reason::protocol, verdict.rule);
   if (!address_) return verdict;
   const auto aliases = answer_ ? std::span(answer_->aliases) : std::span<const policy::Hostname>();
-  auto outcome = caller_.identity().account->address_check.clear(verdict, destination_, {&*address_, 1}, aliases);
+  auto outcome =
+      caller_.identity().account->address_check.clear(verdict, destination_, {&*address_, 1}, aliases);
   return outcome.clearance ? verdict : outcome.denial;
 }
 
@@ -256,8 +262,14 @@ void Passage::hand_over_to_requests() {
 
 OpenPassage Passage::describe() const {
   const auto who = caller_.record(Event::connect);
-  return {id_, std::string(who.client), *who.source, caller_.via, destination_.host.with_port(destination_.port),
-          upload_.bytes, download_.bytes, std::chrono::duration_cast<Duration>(Clock::now() - started_)};
+  return {id_,
+          std::string(who.client),
+          *who.source,
+          caller_.via,
+          destination_.host.with_port(destination_.port),
+          upload_.bytes,
+          download_.bytes,
+          std::chrono::duration_cast<Duration>(Clock::now() - started_)};
 }
 
 Refusal Passage::failed(Refusal failure) {
@@ -303,7 +315,8 @@ void Passage::stop(std::string error) {
 
 bool Passage::Counter::admit(std::uint64_t more) {
   if (passage.stopped_) return false;
-  if (const auto overrun = passage.caller_.identity().account->budget.take(resource, more, passage.verdict_).overrun) {
+  if (const auto overrun =
+          passage.caller_.identity().account->budget.take(resource, more, passage.verdict_).overrun) {
     passage.exceed(*overrun);
     passage.stop("cut: " + overrun->explain().why);
     return false;

@@ -47,7 +47,9 @@ class Passage : public io::Link {
   void name_server(std::string name) { server_name_ = std::move(name); }
   void note_address(const IpAddress& address);
   void note_other_protocol_on_web_port() { speaks_other_ = true; }
-  void note_error(std::string error) { if (!stopped_) error_ = std::move(error); }
+  void note_error(std::string error) {
+    if (!stopped_) error_ = std::move(error);
+  }
   void note_status(int status) { status_ = static_cast<unsigned>(status); }
   void note_detail(std::string_view static_text) { detail_ = static_text; }
   // A tunnel's bytes are judged and counted as the requests that they turn out to be.
@@ -101,8 +103,8 @@ class Passage : public io::Link {
   void charge(std::uint64_t head_bytes);
   void exceed(const policy::Overrun& overrun);
   policy::Verdict present_verdict() const;
-Refusal refusal() const;
-audit::Record denial_record(const Refusal& refusal) const;
+  Refusal refusal() const;
+  audit::Record denial_record(const Refusal& refusal) const;
 
   Caller& caller_;
   policy::Destination destination_;

@@ -25,7 +25,8 @@ Refusal Refusal::denial(Reason reason, std::string target, std::string why, std:
   Refusal refusal{403, reason, "http_request_denied", std::move(target), std::move(why), std::move(hint)};
   if (reason == Reason::metadata || reason == Reason::private_address)
     refusal.proxy_error = "destination_ip_prohibited";
-  if (reason == Reason::unauthenticated || reason == Reason::token_expired || reason == Reason::token_revoked) {
+  if (reason == Reason::unauthenticated || reason == Reason::token_expired ||
+      reason == Reason::token_revoked) {
     refusal.status = 407;
   }
   if (reason == Reason::bad_request) {
@@ -73,7 +74,8 @@ std::string Refusal::body() const {
 }
 
 socks::Reply Refusal::socks_reply() const {
-  if (reason) return status == 403 || status == 407 ? socks::Reply::not_allowed : socks::Reply::general_failure;
+  if (reason)
+    return status == 403 || status == 407 ? socks::Reply::not_allowed : socks::Reply::general_failure;
   return proxy_error == "connection_refused" ? socks::Reply::connection_refused
          : status == 504                     ? socks::Reply::timed_out
                                              : socks::Reply::host_unreachable;

@@ -14,7 +14,8 @@ namespace weir::proxy {
 
 // What lasts as long as the gate, and is safe to use from every thread.
 struct Shared {
-  Shared(audit::Log& audit_log, Gate::Options gate_options) : log(audit_log), options(std::move(gate_options)) {}
+  Shared(audit::Log& audit_log, Gate::Options gate_options)
+      : log(audit_log), options(std::move(gate_options)) {}
 
   // The client's key in `dns_memory`. A captured one asks the resolver from one address and
   // connects from another.
@@ -22,7 +23,8 @@ struct Shared {
     return options.for_box || options.captures_one_namespace ? IpAddress() : source.address;
   }
   Process process_behind(const Endpoint& source, const Endpoint& destination, bool udp) const {
-    return options.find_process ? options.find_process(source, destination, udp).value_or(Process()) : Process();
+    return options.find_process ? options.find_process(source, destination, udp).value_or(Process())
+                                : Process();
   }
 
   audit::Log& log;
@@ -30,7 +32,8 @@ struct Shared {
   dns::Cache dns_cache;
   dns::AnswerMemory dns_memory;
   RedirectMemory redirects;
-  const std::shared_ptr<std::atomic<std::size_t>> open_connections = std::make_shared<std::atomic<std::size_t>>();
+  const std::shared_ptr<std::atomic<std::size_t>> open_connections =
+      std::make_shared<std::atomic<std::size_t>>();
 };
 
 // What one thread has to itself.

@@ -11,7 +11,8 @@ namespace weir::proxy {
 io::Task<bool> hear_preamble(Caller& caller, Channel& client, const Endpoint& peer, bool tls);
 
 // HTTP, CONNECT and SOCKS5, told apart by the first byte.
-io::Task<std::unique_ptr<Tunnel>> serve_proxy_port(Caller& caller, Channel& client, const Endpoint& peer, bool tls);
+io::Task<std::unique_ptr<Tunnel>> serve_proxy_port(Caller& caller, Channel& client, const Endpoint& peer,
+                                                   bool tls);
 
 // A connection that nftables has turned aside from `original`.
 io::Task<std::unique_ptr<Tunnel>> serve_captured(Caller& caller, Channel& client, const Endpoint& original);

@@ -38,7 +38,8 @@ io::Task<bool> serve_one(Caller& caller, Channel& client, const Route& route, io
     Http1Terms terms;
     auto request = parse_request(client.input().bytes().substr(0, **size), terms);
     client.input().consume(**size);
-    if (request && route.kind == Route::Kind::proxy) caller.show_token(token_in(request->proxy_authorization));
+    if (request && route.kind == Route::Kind::proxy)
+      caller.show_token(token_in(request->proxy_authorization));
     if (caller.worker.draining) terms.keep_alive = false;
     if (request && request->method == "CONNECT" && route.kind == Route::Kind::proxy) {
       connect = std::move(*request);

@@ -135,7 +135,8 @@ io::Task<std::unique_ptr<Tunnel>> negotiate(Caller& caller, Channel& client) {
 
 }  // namespace
 
-io::Task<std::unique_ptr<Tunnel>> serve_proxy_port(Caller& caller, Channel& client, const Endpoint& peer, bool tls) {
+io::Task<std::unique_ptr<Tunnel>> serve_proxy_port(Caller& caller, Channel& client, const Endpoint& peer,
+                                                   bool tls) {
   const bool heard = co_await hear_preamble(caller, client, peer, tls);
   if (!heard) co_return nullptr;
   auto tunnel = co_await negotiate(caller, client);

@@ -73,7 +73,8 @@ io::Task<io::Task<>> Tunnel::hear_client() {
   // The origin may speak first. The client's bytes wait until they have been judged.
   start_download();
   std::function<void()> hurry = [this] { passage_.allow_silence(passage_.caller().timeouts().head); };
-  const auto first = co_await passage_.deadline().run(read_first_bytes(client_, admits_only_web(), std::move(hurry)));
+  const auto first =
+      co_await passage_.deadline().run(read_first_bytes(client_, admits_only_web(), std::move(hurry)));
   if (first && !passage_.stopped()) {
     judge(*first);
   } else if (!passage_.stopped() && !client_.input().empty()) {
@@ -84,7 +85,8 @@ io::Task<io::Task<>> Tunnel::hear_client() {
   }
 
   if (!passage_.verdict().allows()) co_return turn_away(starts_like_tls(client_.input().bytes()));
-  if (first->kind == Kind::http || (first->kind == Kind::tls && is_inspected_)) co_return serve_requests(first->kind == Kind::tls);
+  if (first->kind == Kind::http || (first->kind == Kind::tls && is_inspected_))
+    co_return serve_requests(first->kind == Kind::tls);
   if (origin_) co_return carry_unseen();
   co_return io::Task<>();
 }
@@ -114,7 +116,8 @@ io::Task<> Tunnel::flow(Channel& from, Channel& to, Meter& meter) {
   WireSink sink(to);
   const auto end = co_await pump(source, sink, meter);
   const bool from_origin = &from == origin_.get();
-  // The upload waits for the download. What an origin sent before it stopped reading still belongs to the client.
+  // The upload waits for the download. What an origin sent before it stopped reading still belongs to the
+  // client.
   if (!from_origin && (end == PumpEnd::done || end == PumpEnd::sink_broken)) co_await download_;
   if (end != PumpEnd::done) passage_.stop(fault_of(end, from_origin));
 }

@@ -17,7 +17,9 @@ io::Task<FirstBytes> read_first_bytes(Channel& client, bool only_web, std::funct
 class Tunnel {
  public:
   Tunnel(Caller& caller, Channel& client, policy::Host host, std::uint16_t port)
-      : client_(client), passage_(caller, {std::move(host), port}), is_inspected_(passage_.verdict().inspect) {}
+      : client_(client),
+        passage_(caller, {std::move(host), port}),
+        is_inspected_(passage_.verdict().inspect) {}
 
   Passage& passage() { return passage_; }
 

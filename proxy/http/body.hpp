@@ -59,7 +59,8 @@ inline std::uint64_t weight(const Fields& fields) {
 
 // All that the sender chose, so that no part of a head is a way round a budget.
 inline std::uint64_t weight(const Request& head) {
-  return head.method.size() + head.target.size() + head.authority.size() + head.upgrade.size() + weight(head.fields);
+  return head.method.size() + head.target.size() + head.authority.size() + head.upgrade.size() +
+         weight(head.fields);
 }
 
 inline std::uint64_t weight(const Response& head) {

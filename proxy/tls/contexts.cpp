@@ -159,7 +159,7 @@ void TlsClient::set_up() {
   SSL_CTX_set_session_cache_mode(context.get(), SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL_STORE);
   SSL_CTX_sess_set_new_cb(context.get(), keep_session);
   sessions_ = new Sessions;
-SSL_CTX_set_ex_data(context.get(), Sessions::slot(), sessions_);
+  SSL_CTX_set_ex_data(context.get(), Sessions::slot(), sessions_);
   ERR_clear_error();
   context_ = std::move(context);
 }
@@ -189,8 +189,8 @@ Owned<SSL> TlsClient::new_connection(const policy::Host& host, bool offer_http2)
   const auto offer = offer_http2 ? kBothVersions : kBothVersions.substr(3);
   SSL_set_alpn_protos(connection.get(), bytes_of(offer), static_cast<unsigned>(offer.size()));
   const std::lock_guard sessions_lock(sessions_->mutex);
-const auto& kept = sessions_->by_verified_name;
-if (const auto session = kept.find(name); session != kept.end()) {
+  const auto& kept = sessions_->by_verified_name;
+  if (const auto session = kept.find(name); session != kept.end()) {
     SSL_set_session(connection.get(), session->second.get());
   }
   SSL_set_connect_state(connection.get());

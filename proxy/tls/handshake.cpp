@@ -44,7 +44,8 @@ class TlsCipher final : public Cipher {
         break;
       }
       std::size_t size = 0;
-      last = attempt([&] { return SSL_read_ex(connection_.get(), &into[filled], into.size() - filled, &size); });
+      last =
+          attempt([&] { return SSL_read_ex(connection_.get(), &into[filled], into.size() - filled, &size); });
       filled += size;
       if (last.would_block()) read_waits_for_ = SSL_want(connection_.get());
     }
@@ -109,8 +110,8 @@ class TlsCipher final : public Cipher {
   // Asking OpenSSL when there is nothing costs half as much as reading a record.
   bool is_dry() const {
     const SSL* connection = connection_.get();
-    return !socket_.stirred() && !below_ && early_.empty() && failure_ == 0 && SSL_has_pending(connection) == 0 &&
-           SSL_get_shutdown(connection) == 0;
+    return !socket_.stirred() && !below_ && early_.empty() && failure_ == 0 &&
+           SSL_has_pending(connection) == 0 && SSL_get_shutdown(connection) == 0;
   }
   io::Waiter readable_below() { return below_ ? below_->readable() : socket_.readable(); }
   io::Transfer read_below(std::span<char> into) {

@@ -165,7 +165,8 @@ TEST_F(Verify, ALaterSignedRunDoesNotVouchForARecordAddedToAnEarlierOne) {
     write_run({.path = path, .signing_key = key}, 0);
     EXPECT_EQ(bad_line(lab::read_text(path), key), std::ssize(lines));
     EXPECT_EQ(result.status, keeps_exit ? Status::altered : Status::unfinished);
-    const auto lenient = verify(find_sources({path}).value(), {CheckpointKey::load_public(key).value(), true}).value();
+    const auto lenient =
+        verify(find_sources({path}).value(), {CheckpointKey::load_public(key).value(), true}).value();
     EXPECT_EQ(lenient.status, keeps_exit ? Status::altered : Status::intact);
   }
 }

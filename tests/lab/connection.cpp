@@ -110,10 +110,12 @@ bool Connection::fill() {
   ssize_t size = 0;
   do {
     errno = 0;
-    size = tls_ ? SSL_read(tls_.get(), piece.data(), piece.size()) : ::recv(fd(), piece.data(), piece.size(), 0);
+    size =
+        tls_ ? SSL_read(tls_.get(), piece.data(), piece.size()) : ::recv(fd(), piece.data(), piece.size(), 0);
   } while (size <= 0 && errno == EINTR);
   if (size <= 0) {
-    if (errno == EAGAIN) throw Failure("timed out reading, after \"" + printable(unread_.substr(0, 500)) + '"');
+    if (errno == EAGAIN)
+      throw Failure("timed out reading, after \"" + printable(unread_.substr(0, 500)) + '"');
     was_reset_ |= errno == ECONNRESET;
     return false;
   }

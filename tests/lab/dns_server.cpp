@@ -57,7 +57,8 @@ struct DnsServer::State {
 
   const std::vector<Entry>* find(const std::string& name) const {
     auto found = zone.find(name);
-    for (auto dot = name.find('.'); found == zone.end() && dot != std::string::npos; dot = name.find('.', dot + 1))
+    for (auto dot = name.find('.'); found == zone.end() && dot != std::string::npos;
+         dot = name.find('.', dot + 1))
       found = zone.find('*' + name.substr(dot));
     return found == zone.end() ? nullptr : &found->second;
   }
@@ -97,11 +98,13 @@ struct DnsServer::State {
     queries.push_back(query);
     const auto fault = faults[ascii_lower(query.name)];
     auto answers = fault.rcode != 0 ? Answers{.rcode = fault.rcode} : look_up(query.name, query.type);
-    const bool truncated = !over_tcp && kHeaderSize + question.size() + answers.wire.size() + options.size() > room;
+    const bool truncated =
+        !over_tcp && kHeaderSize + question.size() + answers.wire.size() + options.size() > room;
     if (truncated) answers = {};
     if (hook) hook(query);
-    return {wire.substr(0, 2) + big_endian((truncated ? 0x8380 : 0x8180) | answers.rcode, 2) + big_endian(1, 2) +
-                big_endian(answers.count, 2) + big_endian(edns ? 1 : 0, 4) + question + answers.wire + options,
+    return {wire.substr(0, 2) + big_endian((truncated ? 0x8380 : 0x8180) | answers.rcode, 2) +
+                big_endian(1, 2) + big_endian(answers.count, 2) + big_endian(edns ? 1 : 0, 4) + question +
+                answers.wire + options,
             fault};
   }
 

@@ -19,7 +19,8 @@ std::string read_text(const std::string& path) {
 
 void write_text(const std::string& path, std::string_view content, unsigned mode) {
   std::filesystem::create_directories(std::filesystem::absolute(path).parent_path());
-  const Fd file(must(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode), "writing " + path));
+  const Fd file(
+      must(::open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode), "writing " + path));
   write_all(file.get(), content).value();
 }
 

@@ -31,7 +31,9 @@ class Visit {
     const auto path = "/proc/" + process + "/ns/net";
     return Fd(must(::open(path.c_str(), O_RDONLY | O_CLOEXEC), "opening " + path));
   }
-  static void join(const Fd& network) { must(::setns(network.get(), CLONE_NEWNET), "joining a box's network"); }
+  static void join(const Fd& network) {
+    must(::setns(network.get(), CLONE_NEWNET), "joining a box's network");
+  }
 
   Fd home_ = network_of("thread-self");
 };
@@ -116,7 +118,8 @@ Connection Gateway::open(const Place& place) {
   Answer refusal;
   auto connection = knock(place, refusal);
   if (refusal.status != 0 || refusal.socks_error != 0)
-    throw Failure(fmt::format("no way to {}: {}{}\n{}", place.authority(), refusal.head, refusal.body, log().text()));
+    throw Failure(
+        fmt::format("no way to {}: {}{}\n{}", place.authority(), refusal.head, refusal.body, log().text()));
   return connection;
 }
 
@@ -124,7 +127,8 @@ std::string Gateway::request(std::string_view line, const Place& place, std::str
                              std::string_view body) const {
   const auto host = place.port == 80 || place.port == 443 ? place.host : place.authority();
   std::string whole(line);
-  if (door_ == Door::http) whole.insert(whole.find(' ') + 1, "http://" + (place.port == 80 ? host : place.authority()));
+  if (door_ == Door::http)
+    whole.insert(whole.find(' ') + 1, "http://" + (place.port == 80 ? host : place.authority()));
   return lab::request(whole, host, headers, body);
 }
 

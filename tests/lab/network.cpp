@@ -78,8 +78,9 @@ void add_local_route(const Range& range) {
                     .rtm_protocol = RTPROT_STATIC,
                     .rtm_scope = RT_SCOPE_HOST,
                     .rtm_type = RTN_LOCAL};
-  request(RTM_NEWROUTE, NLM_F_CREATE,
-          bytes_of(route) + attribute(RTA_DST, address.wire()) + attribute(RTA_OIF, bytes_of(kLoopbackIndex)));
+  request(
+      RTM_NEWROUTE, NLM_F_CREATE,
+      bytes_of(route) + attribute(RTA_DST, address.wire()) + attribute(RTA_OIF, bytes_of(kLoopbackIndex)));
 }
 
 void assign(std::string_view text) {

@@ -119,7 +119,8 @@ Fd black_hole(std::string_view address) {
   auto socket = bound_socket(address, SOCK_STREAM);
   sock_filter drop = BPF_STMT(BPF_RET | BPF_K, 0);
   const sock_fprog program{1, &drop};
-  must(::setsockopt(socket.get(), SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof program), "dropping packets");
+  must(::setsockopt(socket.get(), SOL_SOCKET, SO_ATTACH_FILTER, &program, sizeof program),
+       "dropping packets");
   return socket;
 }
 

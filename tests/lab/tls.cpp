@@ -23,7 +23,8 @@ File open_file(const std::string& path, const char* mode) {
 }
 
 // Without an issuer the certificate signs itself.
-Identity make_identity(const TempDir& folder, const Identity* issuer, const std::string& common_name, const Extensions& extensions, int days) {
+Identity make_identity(const TempDir& folder, const Identity* issuer, const std::string& common_name,
+                       const Extensions& extensions, int days) {
   const auto label = "lab-" + to_hex(random_bytes(6));
   const Key key(EVP_EC_gen("P-256"), EVP_PKEY_free);
   const Certificate certificate(X509_new(), X509_free);
@@ -57,7 +58,8 @@ Identity make_identity(const TempDir& folder, const Identity* issuer, const std:
 
   Identity identity{folder / (label + ".pem"), folder.write(label + ".key", "", 0600)};
   PEM_write_bio_X509(open_file(identity.certificate, "we").get(), made);
-  PEM_write_bio_PrivateKey(open_file(identity.key, "we").get(), key.get(), nullptr, nullptr, 0, nullptr, nullptr);
+  PEM_write_bio_PrivateKey(open_file(identity.key, "we").get(), key.get(), nullptr, nullptr, 0, nullptr,
+                           nullptr);
   return identity;
 }
 

@@ -63,7 +63,8 @@ Json Records::await(const Fields& fields) const {
     return !(found = all(fields)).empty() || too_late;
   };
   // A test that has failed already need not wait out each further check.
-  if (eventually(settled, testing::Test::HasFailure() ? kPatience / 10 : kPatience) && !found.empty()) return found.front();
+  if (eventually(settled, testing::Test::HasFailure() ? kPatience / 10 : kPatience) && !found.empty())
+    return found.front();
   std::string wanted;
   for (const auto& [key, value] : fields) wanted += fmt::format(" {}={}", key, value);
   throw Failure(fmt::format("no record has{}; the log holds:\n{}", wanted, text()));

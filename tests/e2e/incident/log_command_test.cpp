@@ -71,7 +71,8 @@ TEST_F(LogCommand, SumsTheBytesOfWhatAFilterOnDecisionsSelects) {
   EXPECT_EQ(fetch(gate, "a.example"), 200);
   gate.stop();
   const auto sent = [&](const Words& filter) {
-    return Json::parse(run_weir(Words{"log", "summary", "--json", path} + filter).out)["total"]["bytes_up"].number();
+    return Json::parse(run_weir(Words{"log", "summary", "--json", path} + filter).out)["total"]["bytes_up"]
+        .number();
   };
   EXPECT_GT(sent({}), 0);
   EXPECT_EQ(sent({"--denied"}), sent({}));

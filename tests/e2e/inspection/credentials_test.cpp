@@ -15,11 +15,12 @@ TEST_F(Credentials, ThePlaceholderIsSwappedInTheUsualHeadersAndInsideBasic) {
   const auto origin = origin_at(kApi);
   start_with_token();
   const auto basic = [](const std::string& pair) { return "Basic " + base64(pair); };
-  const std::vector<Words> swaps = {{"Authorization", "Bearer " + kPlaceholder, "Bearer " + kSecret},
-                                    {"authorization", "token " + kPlaceholder, "token " + kSecret},
-                                    {"X-Api-Key", kPlaceholder, kSecret},
-                                    {"Authorization", basic("user:" + kPlaceholder), basic("user:" + kSecret)},
-                                    {"Authorization", basic(kPlaceholder + ':'), basic(kSecret + ':')}};
+  const std::vector<Words> swaps = {
+      {"Authorization", "Bearer " + kPlaceholder, "Bearer " + kSecret},
+      {"authorization", "token " + kPlaceholder, "token " + kSecret},
+      {"X-Api-Key", kPlaceholder, kSecret},
+      {"Authorization", basic("user:" + kPlaceholder), basic("user:" + kSecret)},
+      {"Authorization", basic(kPlaceholder + ':'), basic(kSecret + ':')}};
   for (const auto& swap : swaps) {
     EXPECT_EQ(ask(kApi, "GET /", swap[0] + ": " + swap[1] + "\r\n").status, 200);
     EXPECT_EQ(origin.requests().back().header(swap[0]), swap[2]);
@@ -66,7 +67,8 @@ TEST_F(Credentials, APlaceholderOnAnyOtherRequestIsMisuseAndAnAlert) {
 
 TEST_F(Credentials, ACredentialGrantsNoAccessByItself) {
   const auto origin = origin_at(kCdn);
-  start("allow: [api.example]", fmt::format("credentials: [{{name: TOKEN, from: {{file: {}}}, placeholder: {}, for: [api.example, cdn.example]}}]",
+  start("allow: [api.example]", fmt::format("credentials: [{{name: TOKEN, from: {{file: {}}}, placeholder: "
+                                            "{}, for: [api.example, cdn.example]}}]",
                                             folder_ / "secret", kPlaceholder));
   expect_denied(gate().fetch(kCdn), "not-allowed");
   EXPECT_EQ(origin.connections(), 0);
@@ -85,7 +87,8 @@ TEST_F(Credentials, ExclusiveRefusesARequestThatBringsACredentialOfItsOwn) {
   const auto origin = origin_at(kApi);
   const std::string own = "X-Api-Key: somebody-elses\r\n";
   start_with_token("for: [api.example], exclusive: true");
-  for (const auto& headers : {own, kBearer + own}) expect_denied(ask(kApi, "GET /", headers), "credential-misuse");
+  for (const auto& headers : {own, kBearer + own})
+    expect_denied(ask(kApi, "GET /", headers), "credential-misuse");
   EXPECT_EQ(origin.received(), "");
   EXPECT_EQ(ask(kApi, "GET /", kBearer).status, 200);
   start_with_token();
@@ -109,13 +112,17 @@ TEST_F(Credentials, ACommandIsRunWithoutAShellAndRefreshedWithoutStallingRequest
   // Each call waits until the test has put a secret into the pipe.
   const auto pipe = folder_ / "$(pipe); name";
   output_of({"mkfifo", pipe});
-  const auto sent = [&] { return ask(kApi, "GET /", kBearer), origin.requests().back().header("Authorization"); };
+  const auto sent = [&] {
+    return ask(kApi, "GET /", kBearer), origin.requests().back().header("Authorization");
+  };
 
   Process first({"tee", pipe}, {.input = "first-secret\n"});
   first.close_input();
-  start("allow: [api.example]",
-        fmt::format(R"(credentials: [{{name: TOKEN, from: {{command: [cat, "{}"], refresh: 1s}}, placeholder: {}, for: [api.example]}}])",
-                    pipe, kPlaceholder));
+  start(
+      "allow: [api.example]",
+      fmt::format(
+          R"(credentials: [{{name: TOKEN, from: {{command: [cat, "{}"], refresh: 1s}}, placeholder: {}, for: [api.example]}}])",
+          pipe, kPlaceholder));
   Fd waiting;  // opens only once a refresh is blocked at the other end
   ASSERT_TRUE(eventually([&] {
     EXPECT_EQ(sent(), "Bearer first-secret");
@@ -130,21 +137,25 @@ TEST_F(Credentials, ACommandIsRunWithoutAShellAndRefreshedWithoutStallingRequest
 
 TEST_F(Credentials, AMissingOrUnusableSecretStopsTheRunAndIsNotShown) {
   const auto with_source = [&](const std::string& from) {
-    return Box(box_policy("allow: [api.example]", fmt::format("credentials: [{{name: TOKEN, from: {}, for: [api.example]}}]", from)))
-        .run({"echo", "it ran"}, {.env = {"SET=" + kSecret, "EMPTY=", "TWO_LINES=" + kSecret + "\r\nX-Forged: 1"}});
+    return Box(box_policy("allow: [api.example]",
+                          fmt::format("credentials: [{{name: TOKEN, from: {}, for: [api.example]}}]", from)))
+        .run({"echo", "it ran"},
+             {.env = {"SET=" + kSecret, "EMPTY=", "TWO_LINES=" + kSecret + "\r\nX-Forged: 1"}});
   };
   EXPECT_EQ(with_source("{env: SET}").out, "it ran\n");
-  for (const auto* from : {"{env: UNSET}", "{env: EMPTY}", "{env: TWO_LINES}", "{file: missing}", "{command: [no-such-program]}",
-                           R"({command: [sh, -c, "echo $SET; exit 1"]})"}) {
+  for (const auto* from : {"{env: UNSET}", "{env: EMPTY}", "{env: TWO_LINES}", "{file: missing}",
+                           "{command: [no-such-program]}", R"({command: [sh, -c, "echo $SET; exit 1"]})"}) {
     const auto outcome = with_source(from);
     EXPECT_EQ(outcome.code, 125) << from << outcome;
-    EXPECT_TRUE(outcome.mentions("TOKEN") && !outcome.mentions("it ran") && !outcome.mentions(kSecret)) << outcome;
+    EXPECT_TRUE(outcome.mentions("TOKEN") && !outcome.mentions("it ran") && !outcome.mentions(kSecret))
+        << outcome;
   }
 }
 
 TEST_F(Credentials, APolicyThatWouldHandTheSecretToTheBoxDoesNotStart) {
-  Box box(box_policy("allow: [api.example]",
-                     "credentials: [{name: TOKEN, from: {env: REAL}, for: [api.example]}]\nenv: {pass: [REAL]}"));
+  Box box(
+      box_policy("allow: [api.example]",
+                 "credentials: [{name: TOKEN, from: {env: REAL}, for: [api.example]}]\nenv: {pass: [REAL]}"));
   const auto outcome = box.run({"env"}, {.env = {"REAL=" + kSecret}});
   EXPECT_EQ(outcome.code, 125) << outcome;
   EXPECT_FALSE(outcome.mentions(kSecret));
@@ -153,13 +164,18 @@ TEST_F(Credentials, APolicyThatWouldHandTheSecretToTheBoxDoesNotStart) {
 TEST_F(Credentials, GitsBasicPasswordIsSwappedForTheBoundHostOnly) {
   const Registry registry;
   registry.add_repository("app.git", {{"file", "cloned"}});
-  const auto demanding = [serve = registry.handler(), wanted = "Basic " + base64("user:" + kSecret)](const Message& request) {
-    return request.header("Authorization") == wanted ? serve(request) : response(401, "", "WWW-Authenticate: Basic realm=\"lab\"\r\n");
+  const auto demanding = [serve = registry.handler(),
+                          wanted = "Basic " + base64("user:" + kSecret)](const Message& request) {
+    return request.header("Authorization") == wanted
+               ? serve(request)
+               : response(401, "", "WWW-Authenticate: Basic realm=\"lab\"\r\n");
   };
   const auto api = origin_at(kApi, demanding), cdn = origin_at(kCdn, demanding);
-  Box box(box_policy("allow: [api.example, {rule: cdn.example, inspect: true}]"), {"--secret", "TOKEN@api.example"});
+  Box box(box_policy("allow: [api.example, {rule: cdn.example, inspect: true}]"),
+          {"--secret", "TOKEN@api.example"});
   const auto clone = [&](const std::string& host) {
-    return box.run(shell("git clone -q https://user:$TOKEN@" + host + "/app.git && cat app/file"), {.env = {"TOKEN=" + kSecret}});
+    return box.run(shell("git clone -q https://user:$TOKEN@" + host + "/app.git && cat app/file"),
+                   {.env = {"TOKEN=" + kSecret}});
   };
   EXPECT_NE(clone(kCdn.host).code, 0);
   box.log().await({{"reason", "credential-misuse"}, {"host", kCdn.host}});
@@ -190,13 +206,15 @@ TEST_F(Credentials, TheSecretIsNowhereInTheBoxItsOutputOrTheLog) {
   });
   const TempDir shared;
   shared.write("decoy", "the decoy was found");
-  Box box(box_policy("allow: [api.example]", fmt::format("credentials: [{{name: FILED, from: {{file: {}}}, for: [api.example]}}]",
-                                                         shared.write("secret", filed, 0600))),
+  Box box(box_policy("allow: [api.example]",
+                     fmt::format("credentials: [{{name: FILED, from: {{file: {}}}, for: [api.example]}}]",
+                                 shared.write("secret", filed, 0600))),
           {"--secret", "TOKEN@api.example", "--read", shared.path()});
   const auto outcome = box.run(shell(kSearchTheBox) + Words{shared.path()}, {.env = {"TOKEN=" + kSecret}});
 
   ASSERT_TRUE(outcome.out.ends_with("searched\n")) << outcome;
-  EXPECT_TRUE(outcome.mentions("the decoy was found") && outcome.mentions("TOKEN=") && outcome.mentions("X-Api-Key"));
+  EXPECT_TRUE(outcome.mentions("the decoy was found") && outcome.mentions("TOKEN=") &&
+              outcome.mentions("X-Api-Key"));
   for (const auto& secret : {kSecret, filed}) {
     EXPECT_TRUE(contains(origin.received(), secret));
     EXPECT_FALSE(outcome.mentions(secret));

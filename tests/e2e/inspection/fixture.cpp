@@ -19,12 +19,13 @@ void Inspection::start(std::string_view network, std::string_view rest, Door doo
 
 void Inspection::start_with_token(std::string_view keys) {
   start("allow: [api.example, {rule: cdn.example, inspect: true}]",
-        fmt::format("credentials: [{{name: TOKEN, from: {{file: {}}}, placeholder: {}, {}}}]", folder_ / "secret",
-                    kPlaceholder, keys));
+        fmt::format("credentials: [{{name: TOKEN, from: {{file: {}}}, placeholder: {}, {}}}]",
+                    folder_ / "secret", kPlaceholder, keys));
 }
 
 std::string Inspection::box_policy(std::string_view network, std::string_view rest) const {
-  return policy(network, fmt::format("tls: {{trust: [{}]}}\n{}", origins_authority_.root().certificate, rest));
+  return policy(network,
+                fmt::format("tls: {{trust: [{}]}}\n{}", origins_authority_.root().certificate, rest));
 }
 
 HttpOrigin Inspection::origin_at(const Place& place, HttpOrigin::Handler handler) const {
@@ -33,7 +34,8 @@ HttpOrigin Inspection::origin_at(const Place& place, HttpOrigin::Handler handler
 
 Process Inspection::node_origin(const std::string& protocol) const {
   const auto files = identity(kApi);
-  Process node({"node", source_path("tests/e2e/inspection/origin.js"), protocol, kApi.address, files.certificate, files.key});
+  Process node({"node", source_path("tests/e2e/inspection/origin.js"), protocol, kApi.address,
+                files.certificate, files.key});
   node.await_output("listening\n");
   return node;
 }
@@ -44,7 +46,8 @@ Connection Inspection::open(const Place& place, std::string_view protocol) {
   return connection;
 }
 
-Message Inspection::ask(const Place& place, std::string_view line, std::string_view headers, std::string_view body) {
+Message Inspection::ask(const Place& place, std::string_view line, std::string_view headers,
+                        std::string_view body) {
   auto connection = open(place);
   return round_trip(connection, gate().request(line, place, headers, body));
 }

@@ -41,7 +41,8 @@ class Inspection : public testing::Test {
   // Inside TLS with the gate, unless the port is 80.
   Connection open(const Place& place = kApi, std::string_view protocol = {});
   // One request on a connection of its own.
-  Message ask(const Place& place, std::string_view line, std::string_view headers = {}, std::string_view body = {});
+  Message ask(const Place& place, std::string_view line, std::string_view headers = {},
+              std::string_view body = {});
   void expect_denied(const Message& answer, const std::string& reason);
   Words curl();
 

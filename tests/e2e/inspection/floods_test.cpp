@@ -28,7 +28,9 @@ class Floods : public Inspection {
     EXPECT_EQ(ask(kApi, "GET /").status, 200);
   }
 
-  static Fields head(std::string_view line, const Fields& more = {}) { return Http2Client::head(line, kApi.host, more); }
+  static Fields head(std::string_view line, const Fields& more = {}) {
+    return Http2Client::head(line, kApi.host, more);
+  }
   // Sends what `next` gives, in batches, until the gate hangs up. Returns how many it took.
   int flood(int most, const std::function<std::string()>& next) {
     int sent = 0;
@@ -67,7 +69,8 @@ TEST_F(Floods, RapidResetsEndTheConnection) {
   const auto block = Http2Client::encode(head("GET /silent"));
   const auto sent = flood(5000, [&] {
     const auto stream = client_->next_stream();
-    return Http2Client::head_frames(stream, block) + Http2Client::frame(Http2Client::kReset, 0, stream, big_endian(kCancel, 4));
+    return Http2Client::head_frames(stream, block) +
+           Http2Client::frame(Http2Client::kReset, 0, stream, big_endian(kCancel, 4));
   });
   EXPECT_LE(sent, 1000);
 }
@@ -85,7 +88,8 @@ TEST_F(Floods, ResetsThatTheClientProvokesEndTheConnectionToo) {
 TEST_F(Floods, AHeadThatNeverEndsEndsTheConnection) {
   for (const auto& filler : {std::string(), Http2Client::encode({{"x-filler", std::string(1000, 'f')}})}) {
     Http2Client client(open(kApi, "h2"));
-    auto frames = Http2Client::frame(Http2Client::kHeaders, 0, 1, Http2Client::encode(head("GET /endless-head")));
+    auto frames =
+        Http2Client::frame(Http2Client::kHeaders, 0, 1, Http2Client::encode(head("GET /endless-head")));
     for (int i = 0; i < 1000; ++i) frames += Http2Client::frame(Http2Client::kContinuation, 0, 1, filler);
     client.send(frames);
     EXPECT_NE(client.await(1).status(), "200");
@@ -105,7 +109,8 @@ TEST_F(Floods, AHeaderListOverTheStatedSizeIsRefusedHoweverSmallOnTheWire) {
   auto indexed = Http2Client::encode({{"x-bomb", std::string(3000, 'b')}});
   indexed[0] = '\x40';
   const auto stream = client_->next_stream();
-  client_->send(Http2Client::head_frames(stream, Http2Client::encode(head("GET /oversized")) + indexed + std::string(50'000, '\xbe')));
+  client_->send(Http2Client::head_frames(
+      stream, Http2Client::encode(head("GET /oversized")) + indexed + std::string(50'000, '\xbe')));
   EXPECT_NE(client_->await(stream).status(), "200");
   EXPECT_EQ(origin_saw("GET /oversized"), 0);
 }

@@ -34,7 +34,8 @@ Http2Client::Http2Client(Connection connection) : connection_(std::move(connecti
 }
 
 std::string Http2Client::frame(Type type, int flags, std::uint32_t stream, std::string_view payload) {
-  return (big_endian(payload.size(), 3) + big_endian(type, 1) + big_endian(flags, 1) + big_endian(stream, 4)).append(payload);
+  return (big_endian(payload.size(), 3) + big_endian(type, 1) + big_endian(flags, 1) + big_endian(stream, 4))
+      .append(payload);
 }
 
 std::string Http2Client::encode(const Fields& fields) {
@@ -45,7 +46,9 @@ std::string Http2Client::encode(const Fields& fields) {
 
 Fields Http2Client::head(std::string_view line, const std::string& authority, const Fields& more) {
   const auto space = line.find(' ');
-  Fields fields = {{":method", std::string(line.substr(0, space))}, {":scheme", "https"}, {":authority", authority},
+  Fields fields = {{":method", std::string(line.substr(0, space))},
+                   {":scheme", "https"},
+                   {":authority", authority},
                    {":path", std::string(line.substr(space + 1))}};
   fields.insert(fields.end(), more.begin(), more.end());
   return fields;
@@ -54,7 +57,8 @@ Fields Http2Client::head(std::string_view line, const std::string& authority, co
 std::string Http2Client::head_frames(std::uint32_t stream, std::string_view block, bool ends_stream) {
   std::string frames;
   for (std::size_t at = 0; at < block.size(); at += kLargestFrame) {
-    const int flags = (at + kLargestFrame >= block.size() ? kEndHeaders : 0) | (at == 0 && ends_stream ? kEndStream : 0);
+    const int flags =
+        (at + kLargestFrame >= block.size() ? kEndHeaders : 0) | (at == 0 && ends_stream ? kEndStream : 0);
     frames += frame(at == 0 ? kHeaders : kContinuation, flags, stream, block.substr(at, kLargestFrame));
   }
   return frames;
@@ -110,12 +114,13 @@ void Http2Client::decode(Stream& stream) {
   std::string_view rest = block_;
   for (int state = 0; (state & NGHTTP2_HD_INFLATE_FINAL) == 0;) {
     nghttp2_nv field{};
-    const auto used = nghttp2_hd_inflate_hd2(inflater_.get(), &field, &state,
-                                             reinterpret_cast<const std::uint8_t*>(rest.data()), rest.size(), 1);
+    const auto used = nghttp2_hd_inflate_hd2(
+        inflater_.get(), &field, &state, reinterpret_cast<const std::uint8_t*>(rest.data()), rest.size(), 1);
     if (used < 0) throw Failure("a head is not valid HPACK");
     rest.remove_prefix(used);
     if ((state & NGHTTP2_HD_INFLATE_EMIT) != 0)
-      stream.fields[{field.name, field.name + field.namelen}].assign(field.value, field.value + field.valuelen);
+      stream.fields[{field.name, field.name + field.namelen}].assign(field.value,
+                                                                     field.value + field.valuelen);
   }
   nghttp2_hd_inflate_end_headers(inflater_.get());
   block_.clear();

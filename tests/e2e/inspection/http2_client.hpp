@@ -14,7 +14,16 @@ namespace weir::lab {
 // HTTP/2 frame by frame (RFC 9113), so that a test can send what no library would.
 class Http2Client {
  public:
-  enum Type { kData = 0, kHeaders = 1, kReset = 3, kSettings = 4, kPing = 6, kGoAway = 7, kWindowUpdate = 8, kContinuation = 9 };
+  enum Type {
+    kData = 0,
+    kHeaders = 1,
+    kReset = 3,
+    kSettings = 4,
+    kPing = 6,
+    kGoAway = 7,
+    kWindowUpdate = 8,
+    kContinuation = 9
+  };
   enum Flag { kEndStream = 1, kAck = 1, kEndHeaders = 4 };
 
   struct Stream {

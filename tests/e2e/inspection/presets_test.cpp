@@ -11,7 +11,9 @@ class Presets : public Inspection {
     for (const auto& name : names) dns_.add(name, kApi.address);
     origin_.emplace(kApi.endpoint(), registry_.handler(), origins_authority_.issue(names));
   }
-  Box box_with(const std::string& preset) const { return Box(box_policy(""), {"--allow", "preset:" + preset}); }
+  Box box_with(const std::string& preset) const {
+    return Box(box_policy(""), {"--allow", "preset:" + preset});
+  }
   bool origin_saw(std::string_view text) const { return contains(origin_->received(), text); }
 
   Registry registry_;
@@ -22,7 +24,8 @@ TEST_F(Presets, PipInstallsUninspectedAndAnUploadIsRefused) {
   serve_as({"pypi.org", "files.pythonhosted.org", "upload.pypi.org"});
   registry_.add_python_package("demo", "https://files.pythonhosted.org");
   auto box = box_with("pypi");
-  const auto installed = box.run({"pip", "install", "--isolated", "--disable-pip-version-check", "--no-compile", "--target", "deps", "demo"});
+  const auto installed = box.run({"pip", "install", "--isolated", "--disable-pip-version-check",
+                                  "--no-compile", "--target", "deps", "demo"});
   EXPECT_TRUE(exists(box.work() / "deps/demo/__init__.py")) << installed;
   box.log().await({{"event", "connect"}, {"host", "files.pythonhosted.org"}});
   EXPECT_TRUE(box.log().all({{"event", "request"}}).empty());
@@ -41,7 +44,8 @@ TEST_F(Presets, NpmInstallsFromTheUsersOwnRegistryAndAPublishIsRefused) {
   const Launch at_home{.env = {"HOME=" + folder_.path()}};
   auto box = box_with("npm");
   box.work().write("package.json", R"({"name": "app", "version": "1.0.0"})");
-  const auto installed = box.run(shell("env; cat ~/.npmrc; npm install --no-update-notifier @acme/demo"), at_home);
+  const auto installed =
+      box.run(shell("env; cat ~/.npmrc; npm install --no-update-notifier @acme/demo"), at_home);
   EXPECT_TRUE(exists(box.work() / "node_modules/@acme/demo/index.js")) << installed;
   EXPECT_TRUE(origin_saw("GET /@acme%2fdemo ") && origin_saw("POST /-/npm/v1/security/"));
   EXPECT_FALSE(installed.mentions(kSecret) || contains(box.log().text(), kSecret));
@@ -60,13 +64,16 @@ TEST_F(Presets, GithubClonesButOnlyGithubWritePushes) {
   serve_as({"github.com"});
   registry_.add_repository("acme/app.git", {{"file", "content"}});
   const auto clone_and_push =
-      shell(R"(git clone -q https://github.com/acme/app.git && cd app && git "$@" commit -q --allow-empty -m second &&
-               echo cloned && git push -q && echo pushed)") + Words{"sh"} + kGitAuthor;
+      shell(
+          R"(git clone -q https://github.com/acme/app.git && cd app && git "$@" commit -q --allow-empty -m second &&
+               echo cloned && git push -q && echo pushed)") +
+      Words{"sh"} + kGitAuthor;
 
   auto read_only = box_with("github");
   const auto refused = read_only.run(clone_and_push);
   EXPECT_EQ(refused.out, "cloned\n") << refused;
-  read_only.log().await({{"decision", "allow"}, {"method", "POST"}, {"path", "/acme/app.git/git-upload-pack"}});
+  read_only.log().await(
+      {{"decision", "allow"}, {"method", "POST"}, {"path", "/acme/app.git/git-upload-pack"}});
   read_only.log().await({{"decision", "deny"}, {"host", "github.com"}});
   EXPECT_EQ(registry_.last_subject("acme/app.git"), "first");
 

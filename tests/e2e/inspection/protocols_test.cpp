@@ -30,7 +30,8 @@ INSTANTIATE_TEST_SUITE_P(, Pairing, testing::Combine(testing::Bool(), testing::B
 });
 
 TEST_P(Pairing, CarriesHeadersLargeBodiesAndTrailersAndDropsAltSvc) {
-  const auto described = run(fetch("/describe") + Words{"-H", "Cookie: a=1; b=2", "-w", "%{stderr}%{http_version}"});
+  const auto described =
+      run(fetch("/describe") + Words{"-H", "Cookie: a=1; b=2", "-w", "%{stderr}%{http_version}"});
   EXPECT_EQ(described.err, client_has_h2() ? "2" : "1.1");
   const auto seen = Json::parse(described.out);
   EXPECT_EQ(seen["headers"]["cookie"], "a=1; b=2");
@@ -39,7 +40,8 @@ TEST_P(Pairing, CarriesHeadersLargeBodiesAndTrailersAndDropsAltSvc) {
 
   // Many times any window, both ways.
   const auto body = noise(4 << 20);
-  const auto mirrored = run(fetch("/mirror") + Words{"--data-binary", "@-", "-D", folder_ / "head"}, {.input = body});
+  const auto mirrored =
+      run(fetch("/mirror") + Words{"--data-binary", "@-", "-D", folder_ / "head"}, {.input = body});
   EXPECT_TRUE(mirrored.out == body) << mirrored.err;
   const auto fields = ascii_lower(folder_.read("head"));
   EXPECT_TRUE(contains(fields, "x-sum: 7") && !contains(fields, "alt-svc")) << fields;
@@ -68,7 +70,8 @@ INSTANTIATE_TEST_SUITE_P(, Protocols, testing::Values("h2", "http/1.1"),
 
 TEST_P(Protocols, ARequestsCookieCrumbsAndTrailersArrive) {
   Http2Client client(open(kApi, "h2"));
-  const auto stream = client.start(Http2Client::head("POST /describe", kApi.host, {{"cookie", "a=1"}, {"cookie", "b=2"}}), false);
+  const auto stream = client.start(
+      Http2Client::head("POST /describe", kApi.host, {{"cookie", "a=1"}, {"cookie", "b=2"}}), false);
   client.send(Http2Client::frame(Http2Client::kData, 0, stream, "body") +
               Http2Client::head_frames(stream, Http2Client::encode({{"x-sum", "7"}})));
   const auto seen = Json::parse(client.await(stream).body);
@@ -94,7 +97,10 @@ TEST_P(Protocols, AStreamThatIsNotReadHoldsItsOriginBackAndNoOtherStream) {
 TEST_P(Protocols, AWebSocketWorksAfterOrdinaryRequests) {
   EXPECT_EQ(Http2Client(open(kApi, "h2")).get(Http2Client::head("GET /", kApi.host)).body, "hello");
   auto connection = open(kApi, "http/1.1");
-  EXPECT_EQ(round_trip(connection, request("GET /chat", kApi.host, "Connection: Upgrade\r\nUpgrade: websocket\r\n")).status, 101);
+  EXPECT_EQ(
+      round_trip(connection, request("GET /chat", kApi.host, "Connection: Upgrade\r\nUpgrade: websocket\r\n"))
+          .status,
+      101);
   for (const auto& frames : {std::string("\x81\2hi"), noise(50'000)}) {
     connection.send(frames);
     EXPECT_TRUE(connection.read(frames.size()) == frames);
@@ -104,7 +110,9 @@ TEST_P(Protocols, AWebSocketWorksAfterOrdinaryRequests) {
 TEST_F(Inspection, ManyStreamsShareFewConnectionsToAnHttp2Origin) {
   const auto origin = node_origin("h2");
   start();
-  const auto ports = [&](Http2Client& client) { return Json::parse(client.get(Http2Client::head("GET /describe", kApi.host)).body)["port"].text(); };
+  const auto ports = [&](Http2Client& client) {
+    return Json::parse(client.get(Http2Client::head("GET /describe", kApi.host)).body)["port"].text();
+  };
   Http2Client first(open(kApi, "h2")), second(open(kApi, "h2"));
   const auto port = ports(first);
   for (int i = 0; i < 20; ++i) first.start(Http2Client::head("GET /events", kApi.host));

@@ -17,13 +17,15 @@ TEST_F(Rules, OneTicketIsReadableAndNothingElse) {
   const Words readable = {"/tickets/N-1", "/tickets/N-1/comments?page=2"};
   for (const auto& path : readable) EXPECT_EQ(ask(tickets, "GET " + path).status, 200) << path;
 
-  for (const std::string path : {"/tickets/N-2", "/tickets/N-10", "/tickets", "/", "/tickets/N-2?/tickets/N-1"})
+  for (const std::string path :
+       {"/tickets/N-2", "/tickets/N-10", "/tickets", "/", "/tickets/N-2?/tickets/N-1"})
     expect_denied(ask(tickets, "GET " + path), "path");
-  for (const std::string method : {"POST", "DELETE", "get"}) expect_denied(ask(tickets, method + " /tickets/N-1"), "method");
+  for (const std::string method : {"POST", "DELETE", "get"})
+    expect_denied(ask(tickets, method + " /tickets/N-1"), "method");
   expect_denied(gate().fetch(tickets.named("wiki.example.com"), "/tickets/N-1"), "not-allowed");
-  for (const auto* up : {"/../", "/%2e%2e/", "/%2E%2E/", "/.%2e/", "/%2e./", "/..%2f", "%2f..%2f", "/..%5c", "/..\\",
-                         "\\..\\", "/..;/", "/..;x=1/", "/%252e%252e/", "/%c0%ae%c0%ae/", "/..%00/", "/./../", "/x/../../",
-                         "//../../"}) {
+  for (const auto* up : {"/../", "/%2e%2e/", "/%2E%2E/", "/.%2e/", "/%2e./", "/..%2f", "%2f..%2f", "/..%5c",
+                         "/..\\", "\\..\\", "/..;/", "/..;x=1/", "/%252e%252e/", "/%c0%ae%c0%ae/", "/..%00/",
+                         "/./../", "/x/../../", "//../../"}) {
     const auto answer = ask(tickets, fmt::format("GET /tickets/N-1{}N-2", up));
     EXPECT_TRUE(answer.status == 403 || answer.status == 400) << up;
   }
@@ -38,7 +40,8 @@ TEST_F(Rules, OneTicketIsReadableAndNothingElse) {
 TEST_F(Rules, ADenyMatchesUnderAnyReadingOfThePath) {
   const auto origin = origin_at(kApi);
   start("allow: [api.example]\ndeny: [api.example/admin, DELETE api.example]");
-  for (const std::string path : {"/admin", "/admin/users", "/ADMIN", "//admin", "/admin;v=1", "/%61dmin", "/x/../admin", "/./admin"})
+  for (const std::string path :
+       {"/admin", "/admin/users", "/ADMIN", "//admin", "/admin;v=1", "/%61dmin", "/x/../admin", "/./admin"})
     expect_denied(ask(kApi, "GET " + path), "deny-rule");
   expect_denied(ask(kApi, "DELETE /x"), "deny-rule");
   EXPECT_EQ(origin.received(), "");
@@ -47,7 +50,8 @@ TEST_F(Rules, ADenyMatchesUnderAnyReadingOfThePath) {
 
 TEST_F(Rules, AMethodIsJudgedOverPlainHttpAsOverTlsAndTheBareConnectIsNot) {
   const auto plain = origin_at(kApi.on(80)), tls = origin_at(kApi);
-  for (const auto& [door, place] : {std::pair{Door::http, kApi.on(80)}, {Door::connect, kApi.on(80)}, {Door::connect, kApi}}) {
+  for (const auto& [door, place] :
+       {std::pair{Door::http, kApi.on(80)}, {Door::connect, kApi.on(80)}, {Door::connect, kApi}}) {
     start("allow: [GET api.example]", "", door);
     auto connection = open(place);
     EXPECT_EQ(round_trip(connection, gate().request("GET /", place)).status, 200);
@@ -113,13 +117,16 @@ TEST_F(Redirects, OneToAnUnlistedCdnIsDeniedAtOnceAndNamesThatHost) {
   box.log().await({{"event", "redirect"}, {"decision", "deny"}, {"location", "https://cdn.example/file"}});
   EXPECT_EQ(cdn.connections() + dns_.count(kCdn.host), 0);
 
-  EXPECT_TRUE(Box(box_policy(kInspectApi), {"--allow", "cdn.example"}).run(fetch).out.ends_with(HttpOrigin::kGreeting));
+  EXPECT_TRUE(Box(box_policy(kInspectApi), {"--allow", "cdn.example"})
+                  .run(fetch)
+                  .out.ends_with(HttpOrigin::kGreeting));
 }
 
 TEST_F(Redirects, TheLogLinksEachHopToTheOneBefore) {
   const auto api = origin_at(kApi, redirect_to_query), cdn = origin_at(kCdn, redirect_to_query);
   start("allow: [GET api.example, GET cdn.example]");
-  EXPECT_EQ(output_of(curl() + Words{"-L", "https://api.example/?https://cdn.example/?/file"}), HttpOrigin::kGreeting);
+  EXPECT_EQ(output_of(curl() + Words{"-L", "https://api.example/?https://cdn.example/?/file"}),
+            HttpOrigin::kGreeting);
   const auto hops = log().all({{"event", "request"}});
   ASSERT_EQ(hops.size(), 3U);
   EXPECT_FALSE(hops[0].has("previous"));
@@ -127,7 +134,8 @@ TEST_F(Redirects, TheLogLinksEachHopToTheOneBefore) {
 }
 
 TEST_F(Redirects, OneToAPathOutsideTheRuleIsDenied) {
-  const auto api = origin_at(kApi, [](auto& request) { return response(302, "", "Location: " + request.header("X-To") + "\r\n"); });
+  const auto api = origin_at(
+      kApi, [](auto& request) { return response(302, "", "Location: " + request.header("X-To") + "\r\n"); });
   start("allow: [api.example/open]");
   EXPECT_EQ(ask(kApi, "GET /open/a", "X-To: b\r\n").status, 302);
   expect_denied(ask(kApi, "GET /open/a", "X-To: ../closed\r\n"), "path");
@@ -135,14 +143,17 @@ TEST_F(Redirects, OneToAPathOutsideTheRuleIsDenied) {
 
 TEST_F(Redirects, FollowRedirectsOpensThatOneUrlForReadingWithoutACredential) {
   const auto api = origin_at(kApi, redirect_to_query), cdn = origin_at(kCdn);
-  start("allow: [{rule: api.example, follow_redirects: true}]",
-        fmt::format("credentials: [{{name: TOKEN, from: {{file: {}}}, placeholder: {}, for: [\"*.example\"]}}]",
-                    folder_ / "secret", kPlaceholder));
+  start(
+      "allow: [{rule: api.example, follow_redirects: true}]",
+      fmt::format("credentials: [{{name: TOKEN, from: {{file: {}}}, placeholder: {}, for: [\"*.example\"]}}]",
+                  folder_ / "secret", kPlaceholder));
   expect_denied(gate().fetch(kCdn, "/file"), "not-allowed");
-  EXPECT_EQ(output_of(curl() + Words{"-L", "https://api.example/?https://cdn.example/file?signature=1"}), HttpOrigin::kGreeting);
+  EXPECT_EQ(output_of(curl() + Words{"-L", "https://api.example/?https://cdn.example/file?signature=1"}),
+            HttpOrigin::kGreeting);
   log().await({{"event", "request"}, {"host", kCdn.host}, {"reason", "redirect-grant"}});
 
-  for (const auto* line : {"GET /other", "GET /file", "GET /file?signature=1&data=out", "PUT /file?signature=1"})
+  for (const auto* line :
+       {"GET /other", "GET /file", "GET /file?signature=1&data=out", "PUT /file?signature=1"})
     EXPECT_EQ(ask(kCdn, line).status, 403) << line;
   EXPECT_EQ(cdn.requests().size(), 1U);
   ask(kCdn, "GET /file?signature=1", kBearer);
@@ -163,7 +174,8 @@ TEST_F(Redirects, FollowRedirectsOpensNothingPrivateOrDenied) {
 TEST_F(Redirects, AGrantLetsABoxWithoutTheProxyVariablesResolveAndFetchThatUrl) {
   const auto api = origin_at(kApi, redirect_to_query), cdn = origin_at(kCdn);
   Box box(box_policy("allow: [{rule: api.example, follow_redirects: true}]"));
-  const auto outcome = box.run({"curl", "-sSL", "--noproxy", "*", "https://api.example/?https://cdn.example/file"});
+  const auto outcome =
+      box.run({"curl", "-sSL", "--noproxy", "*", "https://api.example/?https://cdn.example/file"});
   EXPECT_EQ(outcome.out, HttpOrigin::kGreeting) << outcome;
 }
 

@@ -21,14 +21,17 @@ std::string gzip(const std::string& bytes) {
 
 TEST_F(Scrubbing, CoversThePhraseHeadersBodyAndTrailersAndTheBasicValue) {
   const auto origin = origin_at(kApi, [](const Message& request) {
-    return fmt::format("HTTP/1.1 103 Hints\r\nX-Early: {0}\r\n\r\n"
-                       "HTTP/1.1 401 {0}\r\nX-Echo: {0}\r\nTransfer-Encoding: chunked\r\n\r\n{1}0\r\nX-Late: {0}\r\n\r\n",
-                       request.header("Authorization"), chunk("bad: " + request.header("Authorization")));
+    return fmt::format(
+        "HTTP/1.1 103 Hints\r\nX-Early: {0}\r\n\r\n"
+        "HTTP/1.1 401 {0}\r\nX-Echo: {0}\r\nTransfer-Encoding: chunked\r\n\r\n{1}0\r\nX-Late: {0}\r\n\r\n",
+        request.header("Authorization"), chunk("bad: " + request.header("Authorization")));
   });
   start_with_token();
   for (const auto& value : {"Bearer " + kPlaceholder, "Basic " + base64("user:" + kPlaceholder)}) {
     auto connection = open();
-    EXPECT_EQ(round_trip(connection, request("GET /", kApi.host, "Authorization: " + value + "\r\n")).header("X-Early"), value);
+    EXPECT_EQ(round_trip(connection, request("GET /", kApi.host, "Authorization: " + value + "\r\n"))
+                  .header("X-Early"),
+              value);
     const auto answer = read_message(connection);
     EXPECT_NE(origin.requests().back().header("Authorization"), value);
     EXPECT_EQ(answer.first_line(), "HTTP/1.1 401 " + value);
@@ -40,19 +43,23 @@ TEST_F(Scrubbing, CoversThePhraseHeadersBodyAndTrailersAndTheBasicValue) {
 
 TEST_F(Scrubbing, FindsTheSecretSplitAtEveryByteAndKeepsTheFramingRight) {
   const auto body = '<' + kSecret + '>';
-  const TcpOrigin origin(kApi.endpoint(), [&](Connection& client) {
-    while (!client.at_end()) {
-      const auto cut = std::stoul(read_message(client).target.substr(1));
-      const auto whole = response(200, body);
-      client.send(whole.substr(0, whole.size() - cut));
-      std::this_thread::sleep_for(5ms);
-      client.send(whole.substr(whole.size() - cut));
-    }
-  }, identity(kApi));
+  const TcpOrigin origin(
+      kApi.endpoint(),
+      [&](Connection& client) {
+        while (!client.at_end()) {
+          const auto cut = std::stoul(read_message(client).target.substr(1));
+          const auto whole = response(200, body);
+          client.send(whole.substr(0, whole.size() - cut));
+          std::this_thread::sleep_for(5ms);
+          client.send(whole.substr(whole.size() - cut));
+        }
+      },
+      identity(kApi));
   start_with_token();
   auto connection = open();
   for (std::size_t cut = 0; cut <= body.size(); ++cut)
-    EXPECT_EQ(round_trip(connection, request(fmt::format("GET /{}", cut), kApi.host, kBearer)).body, '<' + kPlaceholder + '>');
+    EXPECT_EQ(round_trip(connection, request(fmt::format("GET /{}", cut), kApi.host, kBearer)).body,
+              '<' + kPlaceholder + '>');
 }
 
 TEST_F(Scrubbing, LeavesALargeBodyAndAnAlmostSecretAsTheyAre) {
@@ -73,12 +80,14 @@ TEST_F(Scrubbing, SeesThroughGzipAndPassesNoCodingThatItCannotUndo) {
   const auto origin = origin_at(kApi, [](const Message& request) {
     const auto leak = std::string(100'000, '.') + request.header("Authorization");
     if (request.target == "/gzip") return response(200, gzip(leak), "Content-Encoding: gzip\r\n");
-    if (request.target == "/members") return response(200, gzip("") + gzip(leak), "Content-Encoding: gzip\r\n");
+    if (request.target == "/members")
+      return response(200, gzip("") + gzip(leak), "Content-Encoding: gzip\r\n");
     return response(200, gzip(leak), "Content-Encoding: br\r\n");
   });
   start_with_token();
   const auto fetch = [&](const std::string& path) {
-    return run(curl() + Words{"--compressed", "--fail", "--oauth2-bearer", kPlaceholder, "https://api.example" + path});
+    return run(curl() + Words{"--compressed", "--fail", "--oauth2-bearer", kPlaceholder,
+                              "https://api.example" + path});
   };
   for (const auto* path : {"/gzip", "/members"})
     EXPECT_TRUE(fetch(path).out == std::string(100'000, '.') + "Bearer " + kPlaceholder) << path;
@@ -87,11 +96,14 @@ TEST_F(Scrubbing, SeesThroughGzipAndPassesNoCodingThatItCannotUndo) {
 }
 
 TEST_F(Scrubbing, HoldsNoEventBack) {
-  const TcpOrigin origin(kApi.endpoint(), [](Connection& client) {
-    read_message(client);
-    client.send(std::string(kChunkedHead) + chunk("data: " + kSecret + "\n\n"));
-    client.read_to_end();
-  }, identity(kApi));
+  const TcpOrigin origin(
+      kApi.endpoint(),
+      [](Connection& client) {
+        read_message(client);
+        client.send(std::string(kChunkedHead) + chunk("data: " + kSecret + "\n\n"));
+        client.read_to_end();
+      },
+      identity(kApi));
   start_with_token();
   Process listener(curl() + Words{"-N", "--oauth2-bearer", kPlaceholder, "https://api.example/"});
   listener.await_output("data: " + kPlaceholder + "\n\n");
@@ -114,19 +126,27 @@ TEST_F(Scrubbing, WorksBetweenHttp2Peers) {
   Http2Client client(open(kApi, "h2"));
   const auto bearer = "Bearer " + kPlaceholder;
   auto answer = client.get(Http2Client::head("GET /leak", kApi.host, {{"authorization", bearer}}));
-  for (const auto& shown : {answer.fields["x-leak"], answer.body, answer.fields["x-late-leak"]}) EXPECT_EQ(shown, bearer);
+  for (const auto& shown : {answer.fields["x-leak"], answer.body, answer.fields["x-late-leak"]})
+    EXPECT_EQ(shown, bearer);
   log().await({{"event", "request"}, {"credential", "TOKEN"}});
 }
 
 TEST_F(Scrubbing, CoversWebSocketMessages) {
-  const TcpOrigin origin(kApi.endpoint(), [](Connection& client) {
-    const auto leak = read_head(client).header("Authorization") + " and that is all";
-    client.send("HTTP/1.1 101 OK\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n\x81" + big_endian(leak.size(), 1) + leak);
-    client.read_to_end();
-  }, identity(kApi));
+  const TcpOrigin origin(
+      kApi.endpoint(),
+      [](Connection& client) {
+        const auto leak = read_head(client).header("Authorization") + " and that is all";
+        client.send("HTTP/1.1 101 OK\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n\x81" +
+                    big_endian(leak.size(), 1) + leak);
+        client.read_to_end();
+      },
+      identity(kApi));
   start_with_token();
   auto connection = open();
-  EXPECT_EQ(round_trip(connection, request("GET /", kApi.host, kBearer + "Connection: Upgrade\r\nUpgrade: websocket\r\n")).status, 101);
+  EXPECT_EQ(round_trip(connection,
+                       request("GET /", kApi.host, kBearer + "Connection: Upgrade\r\nUpgrade: websocket\r\n"))
+                .status,
+            101);
   std::string message;
   for (bool last = false; !last;) {
     const auto header = connection.read(2);

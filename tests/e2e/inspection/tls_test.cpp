@@ -18,7 +18,8 @@ TEST_F(Inspection, HappensOnlyForTheHostAndPortWhoseRulesNeedIt) {
     start(rules);
     EXPECT_EQ(ask(kApi, "GET /v1").body, HttpOrigin::kGreeting);
     for (const auto& untouched : {kCdn, kApi.on(8443)})
-      EXPECT_NO_THROW(gate().open(untouched).start_tls(untouched.host, origins_authority_.root().certificate));
+      EXPECT_NO_THROW(
+          gate().open(untouched).start_tls(untouched.host, origins_authority_.root().certificate));
   }
 }
 
@@ -27,7 +28,8 @@ TEST_F(Inspection, WorksBehindEveryTunnelDoorAndRecordsEachRequest) {
   for (const auto door : {Door::connect, Door::socks, Door::capture}) {
     start("allow: [GET api.example]", "", door);
     EXPECT_EQ(ask(kApi, "GET /a?private").body, HttpOrigin::kGreeting);
-    const auto record = log().await({{"event", "request"}, {"via", to_string(door)}, {"host", kApi.host}, {"path", "/a"}});
+    const auto record =
+        log().await({{"event", "request"}, {"via", to_string(door)}, {"host", kApi.host}, {"path", "/a"}});
     EXPECT_EQ(log().await_end(record)["status"], "200");
     expect_denied(ask(kApi, "DELETE /a"), "method");
   }
@@ -130,7 +132,7 @@ TEST_F(Inspection, AServePolicyWithoutACaWarnsAndRefusesTheTunnelsThatNeedOne) {
 TEST_F(Inspection, CaInitMakesALastingCaForServeAndNeverReplacesOne) {
   const auto made = run_weir({"ca", "init"}, {.cwd = folder_.path()});
   ASSERT_EQ(made.code, 0) << made;
-  struct stat key {};
+  struct stat key{};
   ::stat((folder_ / "ca.key").c_str(), &key);
   EXPECT_EQ(key.st_mode & 0777, 0600U);
   const auto first_key = folder_.read("ca.key");
@@ -140,7 +142,8 @@ TEST_F(Inspection, CaInitMakesALastingCaForServeAndNeverReplacesOne) {
   const auto origin = origin_at(kApi);
   Gateway serve(Door::connect,
                 policy(kInspectApi, fmt::format("tls: {{trust: [{}], ca: {{cert: {}, key: {}}}}}",
-                                                origins_authority_.root().certificate, folder_ / "ca.pem", folder_ / "ca.key")));
+                                                origins_authority_.root().certificate, folder_ / "ca.pem",
+                                                folder_ / "ca.key")));
   auto connection = serve.open(kApi);
   connection.start_tls(kApi.host, folder_ / "ca.pem");
   EXPECT_EQ(round_trip(connection, request("GET /", kApi.host)).status, 200);
@@ -153,11 +156,13 @@ TEST_F(Inspection, EachRunHasACaOfItsOwnThatTheHostNeverTrusts) {
   const auto origin = origin_at(kApi);
   const auto hosts_roots = read_text("/etc/ssl/certs/ca-certificates.crt");
   Box box(box_policy(kInspectApi));
-  const auto first = box.run(shell("cp $SSL_CERT_FILE first.pem && curl -sS --cacert first.pem https://api.example/"));
+  const auto first =
+      box.run(shell("cp $SSL_CERT_FILE first.pem && curl -sS --cacert first.pem https://api.example/"));
   EXPECT_EQ(first.out, HttpOrigin::kGreeting) << first;
   EXPECT_FALSE(contains(box.work().read("first.pem"), "PRIVATE KEY"));
   constexpr int kCurlCannotVerify = 60;
-  EXPECT_EQ(box.run({"curl", "-sS", "--cacert", "first.pem", "https://api.example/"}).code, kCurlCannotVerify);
+  EXPECT_EQ(box.run({"curl", "-sS", "--cacert", "first.pem", "https://api.example/"}).code,
+            kCurlCannotVerify);
   EXPECT_TRUE(read_text("/etc/ssl/certs/ca-certificates.crt") == hosts_roots);
 }
 

@@ -68,7 +68,8 @@ TEST_P(BadInput, AMalformedOrAmbiguouslyFramedRequestGets400AndGoesNowhere) {
            post + host + "no colon\r\n",
        }) {
     auto connection = gate().open(kSite);
-    const auto answer = round_trip(connection, head + "\r\n0\r\n\r\n" + gate().request("GET /smuggled", kSite));
+    const auto answer =
+        round_trip(connection, head + "\r\n0\r\n\r\n" + gate().request("GET /smuggled", kSite));
     EXPECT_EQ(answer.status, 400) << printable(head);
     EXPECT_EQ(connection.read_to_end(), "") << printable(head);
   }
@@ -161,10 +162,11 @@ WEIR_AT_DOORS(BadProxyInput, Door::http);
 
 TEST_P(BadProxyInput, ATargetThatNamesNoPlaceGets400) {
   start_with_bystander();
-  for (const auto* line : {"GET ftp://site.example/", "GET http:///", "GET http://site.example:0/",
-                           "GET http://site.example:65536/", "GET http://site..example/", "GET http://site.example/a b",
-                           "CONNECT site.example", "CONNECT site.example:http", "CONNECT 2001:db8::1:443",
-                           "CONNECT site.example:443/path", "CONNECT :443", "\x01\x02 noise"}) {
+  for (const auto* line :
+       {"GET ftp://site.example/", "GET http:///", "GET http://site.example:0/",
+        "GET http://site.example:65536/", "GET http://site..example/", "GET http://site.example/a b",
+        "CONNECT site.example", "CONNECT site.example:http", "CONNECT 2001:db8::1:443",
+        "CONNECT site.example:443/path", "CONNECT :443", "\x01\x02 noise"}) {
     auto connection = gate().connect_to_proxy();
     EXPECT_EQ(round_trip(connection, request(line, kSite.host)).status, 400) << line;
   }
@@ -196,7 +198,8 @@ TEST_P(BadProxyInput, ClientsThatLeaveAtEveryByteLeaveNoDescriptorBehind) {
   };
   const auto before = descriptors();
   ASSERT_GT(before, 0);
-  for (const auto& whole : {"CONNECT site.example:7000 HTTP/1.0\r\n\r\n\1"s, "\5\1\0"s + socks_request(kSite.on(7000))}) {
+  for (const auto& whole :
+       {"CONNECT site.example:7000 HTTP/1.0\r\n\r\n\1"s, "\5\1\0"s + socks_request(kSite.on(7000))}) {
     for (std::size_t size = 0; size <= whole.size(); ++size) {
       auto connection = gate().connect_to_proxy();
       connection.send(whole.substr(0, size));

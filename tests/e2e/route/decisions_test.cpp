@@ -38,7 +38,9 @@ TEST_P(Decisions, EachKindOfDenialHasItsReason) {
 
 TEST_P(Decisions, ANameHasOneCanonicalFormInRulesAndRequests) {
   dns_.add("*.example.com", kSite.address);
-  start("allow: [API.Example.COM., build_01.example.com, \"*.wide.example.com\"]\ndeny: [BAD.wide.Example.com.]");
+  start(
+      "allow: [API.Example.COM., build_01.example.com, \"*.wide.example.com\"]\ndeny: "
+      "[BAD.wide.Example.com.]");
   for (const auto* host : {"api.example.com", "API.Example.COM."})
     EXPECT_EQ(expect_served(kSite.named(host))["host"], "api.example.com");
   expect_served(kSite.named("Build_01.example.com"));
@@ -56,9 +58,11 @@ TEST_P(Decisions, ARuleCoversWholeLabelsOnly) {
 
 TEST_P(Decisions, NestedSuffixRulesMatchAlikeInEitherOrder) {
   dns_.add("*.com", kSite.address);
-  for (const auto* rules : {"allow: [.eu.example.com, .example.com]", "allow: [.example.com, .eu.example.com]"}) {
+  for (const auto* rules :
+       {"allow: [.eu.example.com, .example.com]", "allow: [.example.com, .eu.example.com]"}) {
     start(rules);
-    for (const auto* host : {"example.com", "a.eu.example.com", "us.example.com"}) expect_served(kSite.named(host));
+    for (const auto* host : {"example.com", "a.eu.example.com", "us.example.com"})
+      expect_served(kSite.named(host));
     expect_denied(kSite.named("eu.com"), "not-allowed");
   }
 }

@@ -132,7 +132,8 @@ TEST_P(Tunnels, AClientHelloForADeniedNameNeverReachesTheOriginHoweverItIsCut) {
   const TcpOrigin origin(place.endpoint(), echo);
   start();
   const auto hello = client_hello(kOther.host, 2030);
-  for (const auto& bytes : {tls_record(hello), tls_record(hello.substr(0, 2)) + tls_record(hello.substr(2))}) {
+  for (const auto& bytes :
+       {tls_record(hello), tls_record(hello.substr(0, 2)) + tls_record(hello.substr(2))}) {
     auto connection = gate().open(place);
     connection.send(bytes.substr(0, 1400));
     std::this_thread::sleep_for(20ms);
@@ -291,8 +292,15 @@ TEST_P(Capture, TheGateDialsItsOwnAddressForANameAndNotTheClients) {
   const auto identity = authority.issue({kSite.host});
   const HttpOrigin real(kSite.on(443).endpoint(), {}, identity);
   const HttpOrigin other(kOther.on(443).endpoint(), {}, identity);
-  const Words curl = {"curl", "-sS", "--noproxy", "*", "--cacert", "ca.pem", "--resolve",
-                      "site.example:443:" + kOther.address, "https://site.example/"};
+  const Words curl = {"curl",
+                      "-sS",
+                      "--noproxy",
+                      "*",
+                      "--cacert",
+                      "ca.pem",
+                      "--resolve",
+                      "site.example:443:" + kOther.address,
+                      "https://site.example/"};
   Box box(policy(kAllowSite));
   box.work().write("ca.pem", read_text(authority.root().certificate));
   EXPECT_EQ(box.run(curl).out, HttpOrigin::kGreeting);

@@ -15,7 +15,8 @@ SharedGate::SharedGate() {
 }
 
 void SharedGate::start(std::string_view policy_text, const Words& flags, const Launch& launch) {
-  gate_.emplace(policy_text, Words{"--control", folder_ / "control", "--state", folder_ / "state"} + flags, launch);
+  gate_.emplace(policy_text, Words{"--control", folder_ / "control", "--state", folder_ / "state"} + flags,
+                launch);
 }
 
 Outcome SharedGate::ctl(const Words& arguments) const {
@@ -34,7 +35,8 @@ Connection SharedGate::connect(std::string_view source) {
   return Connection(socket_from(source, gate().address(), SOCK_STREAM));
 }
 
-Message SharedGate::get(Connection connection, const Place& place, std::string_view headers, std::string_view line) {
+Message SharedGate::get(Connection connection, const Place& place, std::string_view headers,
+                        std::string_view line) {
   std::string absolute(line);
   absolute.insert(line.find(' ') + 1, "http://" + place.host);
   connection.send(request(absolute, place.host, headers));
@@ -54,17 +56,20 @@ bool SharedGate::echoes(Connection& tunnel) {
 }
 
 std::string SharedGate::key(const std::string& name) {
-  if (!exists(folder_ / (name + ".key"))) output_of({weir_path(), "token", "keygen", name}, {.cwd = folder_.path()});
+  if (!exists(folder_ / (name + ".key")))
+    output_of({weir_path(), "token", "keygen", name}, {.cwd = folder_.path()});
   return folder_ / name;
 }
 
 std::string SharedGate::tokens_section(std::string_view revoked) {
-  return fmt::format("tokens: {{issuer: ci, audience: gate, keys: [{}.pub], revoked: [{}]}}\n", key("ci"), revoked);
+  return fmt::format("tokens: {{issuer: ci, audience: gate, keys: [{}.pub], revoked: [{}]}}\n", key("ci"),
+                     revoked);
 }
 
 std::string SharedGate::token(const std::string& client, const Words& flags) {
   auto command = Words{weir_path(), "token", "issue", "--client", client} + flags;
-  for (const auto& [name, value] : Fields{{"--key", key("ci") + ".key"}, {"--issuer", "ci"}, {"--audience", "gate"}, {"--ttl", "10m"}}) {
+  for (const auto& [name, value] :
+       Fields{{"--key", key("ci") + ".key"}, {"--issuer", "ci"}, {"--audience", "gate"}, {"--ttl", "10m"}}) {
     if (std::ranges::count(flags, name) == 0) command = command + Words{name, value};
   }
   return std::string(trim(output_of(command)));

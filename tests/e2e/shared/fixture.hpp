@@ -29,7 +29,8 @@ class SharedGate : public testing::Test {
 
   // To the proxy's port from this address.
   Connection connect(std::string_view source = "127.0.0.1");
-  static Message get(Connection connection, const Place& place, std::string_view headers = {}, std::string_view line = "GET /");
+  static Message get(Connection connection, const Place& place, std::string_view headers = {},
+                     std::string_view line = "GET /");
   Message get(const Place& place, std::string_view headers = {}) { return get(connect(), place, headers); }
   // A tunnel to the place's echo, which has carried bytes.
   static Connection tunnel(Connection connection, const Place& place, std::string_view headers = {});

@@ -22,7 +22,8 @@ TEST_F(Identities, EachSourceHasTheCommonRulesAndItsOwnRulesAndBudgets) {
   for (const int status : {200, 200, 403}) EXPECT_EQ(get(connect("10.9.0.1"), kSite).status, status);
   for (const auto& place : {kSite, kOther}) EXPECT_EQ(get(connect("10.8.0.1"), place).status, 200);
   log().await({{"client", "test"}, {"reason", "budget"}});
-  EXPECT_TRUE(log().await({{"client", "build"}, {"host", kOther.host}})["source"].text().starts_with("10.8.0.1:"));
+  EXPECT_TRUE(
+      log().await({{"client", "build"}, {"host", kOther.host}})["source"].text().starts_with("10.8.0.1:"));
 }
 
 TEST_F(Identities, AnUnknownSourceIsRefusedAtEveryDoorAndLocalhostIsNoException) {
@@ -56,16 +57,19 @@ TEST_F(Identities, AClientsCredentialIsNoOtherClients) {
   const Authority authority;
   const HttpOrigin origin(kSite.on(443).endpoint(), {}, authority.issue({kSite.host}));
   const auto& ca = authority.root();
-  start(policy("allow: [{rule: site.example, inspect: true}]", fmt::format(R"(tls: {{trust: [{0}], ca: {{cert: {0}, key: {1}}}}}
+  start(policy("allow: [{rule: site.example, inspect: true}]",
+               fmt::format(R"(tls: {{trust: [{0}], ca: {{cert: {0}, key: {1}}}}}
 clients:
   test: {{sources: [10.9.0.0/24]}}
   build:
     sources: [10.8.0.0/24]
     credentials: [{{name: TOKEN, from: {{env: TOKEN}}, placeholder: weir-stand-in, for: [site.example]}}]
-)", ca.certificate, ca.key)), {}, {.env = {"TOKEN=the-real-secret"}});
+)",
+                           ca.certificate, ca.key)),
+        {}, {.env = {"TOKEN=the-real-secret"}});
   const auto call_from = [&](const std::string& source) {
-    run({"curl", "-s", "--interface", source, "--proxy", gate().url(), "--cacert", ca.certificate, "--oauth2-bearer",
-         "weir-stand-in", "https://site.example/"});
+    run({"curl", "-s", "--interface", source, "--proxy", gate().url(), "--cacert", ca.certificate,
+         "--oauth2-bearer", "weir-stand-in", "https://site.example/"});
     log().await({{"event", "request"}});
     return contains(origin.received(), "the-real-secret");
   };
@@ -80,12 +84,15 @@ TEST_F(Identities, ACertificateNamesItsClientAndAllThatAClientShowsMustAgree) {
   build: {network: {allow: [site.example]}}
   test: {sources: [10.9.0.0/24], network: {allow: [site.example]}}
 )"),
-        {"--listen-tls", "127.0.0.1:3129", "--tls-cert", server.certificate, "--tls-key", server.key, "--client-ca",
-         authority.root().certificate});
+        {"--listen-tls", "127.0.0.1:3129", "--tls-cert", server.certificate, "--tls-key", server.key,
+         "--client-ca", authority.root().certificate});
   const auto served = [&](const Identity& shown, const Words& more = {}) {
-    const auto certificate = shown.key.empty() ? Words{} : Words{"--proxy-cert", shown.certificate, "--proxy-key", shown.key};
-    return run(Words{"curl", "-fsS", "--proxy", "https://127.0.0.1:3129", "--proxy-cacert", authority.root().certificate,
-                     "http://site.example/"} + certificate + more).out == HttpOrigin::kGreeting;
+    const auto certificate =
+        shown.key.empty() ? Words{} : Words{"--proxy-cert", shown.certificate, "--proxy-key", shown.key};
+    return run(Words{"curl", "-fsS", "--proxy", "https://127.0.0.1:3129", "--proxy-cacert",
+                     authority.root().certificate, "http://site.example/"} +
+               certificate + more)
+               .out == HttpOrigin::kGreeting;
   };
   const auto build = authority.issue({"build"});
   EXPECT_FALSE(served({}));
@@ -102,7 +109,8 @@ TEST_F(Identities, ACertificateNamesItsClientAndAllThatAClientShowsMustAgree) {
 }
 
 std::string proxy_header_v2(std::string_view source) {
-  const auto addresses = std::string(IpAddress::parse(source)->wire()) + "\x7f\0\0\1"s + big_endian(40000, 2) + big_endian(3128, 2);
+  const auto addresses = std::string(IpAddress::parse(source)->wire()) + "\x7f\0\0\1"s +
+                         big_endian(40000, 2) + big_endian(3128, 2);
   return "\r\n\r\n\0\r\nQUIT\n\x21\x11"s + big_endian(addresses.size(), 2) + addresses;
 }
 
@@ -116,7 +124,8 @@ TEST_F(Identities, OnlyAListedBalancerMayTellTheSourceAndItMust) {
   };
   const auto v1 = "PROXY TCP4 10.8.0.7 127.0.0.1 40000 3128\r\n"s;
   for (const auto& header : {v1, proxy_header_v2("10.8.0.7")}) EXPECT_NE(status("10.7.0.1", header), 200);
-  for (const auto& header : {""s, "PROXY TCP4 nonsense\r\n"s, proxy_header_v2("10.7.0.1")}) EXPECT_NE(status("10.5.0.1", header), 200);
+  for (const auto& header : {""s, "PROXY TCP4 nonsense\r\n"s, proxy_header_v2("10.7.0.1")})
+    EXPECT_NE(status("10.5.0.1", header), 200);
   EXPECT_EQ(other_.connections(), 0);
 
   for (const auto& header : {v1, proxy_header_v2("10.8.0.7")}) EXPECT_EQ(status("10.5.0.1", header), 200);
@@ -124,12 +133,15 @@ TEST_F(Identities, OnlyAListedBalancerMayTellTheSourceAndItMust) {
 }
 
 TEST_F(Identities, WithoutClientsAWideListenerOrACredentialNeedsAnonymous) {
-  const auto with_credential = policy(kAllowSite, "credentials: [{name: A, from: {env: HOME}, placeholder: weir-stand-in, for: [site.example]}]");
+  const auto with_credential =
+      policy(kAllowSite,
+             "credentials: [{name: A, from: {env: HOME}, placeholder: weir-stand-in, for: [site.example]}]");
   const std::vector<std::pair<std::string, Words>> cases = {{policy(kAllowSite), {"--listen", "0.0.0.0:0"}},
                                                             {policy(kAllowSite), {"--dns", "10.1.1.1:53"}},
                                                             {with_credential, {}}};
   for (const auto& [text, flags] : cases) {
-    const auto refused = run_weir(Words{"serve", "-p", folder_.write("policy.yaml", text)} + flags, {.limit = kPatience});
+    const auto refused =
+        run_weir(Words{"serve", "-p", folder_.write("policy.yaml", text)} + flags, {.limit = kPatience});
     EXPECT_EQ(refused.code, 2) << refused;
     EXPECT_TRUE(refused.mentions("--anonymous")) << refused;
     EXPECT_NO_THROW(start(text, flags + Words{"--anonymous"}));

@@ -10,8 +10,10 @@ namespace {
 void act_as_parent(Connection& client) {
   while (!client.at_end()) {
     const auto asked = read_message(client);
-    if (contains(asked.target, "203.0.113.66")) return void(client.send(response(403, "not by the parent's rules")));
-    client.send(asked.method == "CONNECT" ? "HTTP/1.1 200 Connected\r\n\r\n" : response(200, "from the parent"));
+    if (contains(asked.target, "203.0.113.66"))
+      return void(client.send(response(403, "not by the parent's rules")));
+    client.send(asked.method == "CONNECT" ? "HTTP/1.1 200 Connected\r\n\r\n"
+                                          : response(200, "from the parent"));
     if (asked.target.ends_with(":7000")) return echo(client);
   }
 }
@@ -24,7 +26,9 @@ class ParentProxy : public SharedGate {
     dns_.add("intranet.example", "10.1.2.3");
   }
   static std::string behind_parent(std::string_view keys, std::string_view user = {}) {
-    return policy(fmt::format("allow: [\"*.example:80,7000\"]\nparent_proxy: {{url: \"http://{}parent.corp.example:8080\", {}}}", user, keys));
+    return policy(fmt::format(
+        "allow: [\"*.example:80,7000\"]\nparent_proxy: {{url: \"http://{}parent.corp.example:8080\", {}}}",
+        user, keys));
   }
   bool parent_saw(std::string_view text) const { return contains(parent_.received(), text); }
 
@@ -38,7 +42,8 @@ TEST_F(ParentProxy, IsAskedForTheCheckedAddressAndNeverForAPrivateOne) {
 
   EXPECT_EQ(get(kSite).body, "from the parent");
   EXPECT_NO_THROW(tunnel(connect(), kSite.named("six.example")));
-  EXPECT_TRUE(parent_saw("CONNECT 203.0.113.10:80 ") && parent_saw("CONNECT [2001:db8::10]:7000 ")) << parent_.received();
+  EXPECT_TRUE(parent_saw("CONNECT 203.0.113.10:80 ") && parent_saw("CONNECT [2001:db8::10]:7000 "))
+      << parent_.received();
   EXPECT_EQ(site_.connections(), 0);
 }
 
@@ -50,7 +55,8 @@ TEST_F(ParentProxy, ThatResolvesGetsAllowedNamesAndTheGateLooksNoneUp) {
 
   EXPECT_EQ(get(kSite).body, "from the parent");
   EXPECT_NO_THROW(tunnel(connect(), kSite));
-  EXPECT_TRUE(parent_saw("GET http://site.example/ ") && parent_saw("CONNECT site.example:7000 ")) << parent_.received();
+  EXPECT_TRUE(parent_saw("GET http://site.example/ ") && parent_saw("CONNECT site.example:7000 "))
+      << parent_.received();
   EXPECT_EQ(dns_.count(kSite.host), 0);
   EXPECT_TRUE(contains(log().await({{"event", "start"}}).text(), "resolves"));
 }
@@ -85,14 +91,16 @@ TEST_F(ParentProxy, ARefusalIsA502AndNoReasonToGoDirect) {
 
 TEST_F(ParentProxy, CarriesABoxsCapturedConnectionsWhoeverResolves) {
   for (const auto* keys : {"resolves: false", "resolves: true"}) {
-    const auto outcome = Box(behind_parent(keys)).run({"nc", "-4N", "site.example", "7000"}, {.input = "ping\n"});
+    const auto outcome =
+        Box(behind_parent(keys)).run({"nc", "-4N", "site.example", "7000"}, {.input = "ping\n"});
     EXPECT_EQ(outcome.out, "ping\n") << outcome;
   }
   EXPECT_TRUE(parent_saw("CONNECT 203.0.113.10:7000 ") && parent_saw("CONNECT site.example:7000 "));
 }
 
 TEST_F(ParentProxy, TheHostsOwnProxyVariablesAreNotUsedAndWeirSaysSo) {
-  const Launch behind{.env = {"https_proxy=http://user:password@10.2.0.1:8080", "http_proxy=http://10.2.0.1:8080"}};
+  const Launch behind{
+      .env = {"https_proxy=http://user:password@10.2.0.1:8080", "http_proxy=http://10.2.0.1:8080"}};
   const auto outcome = Box(policy(kAllowSite)).run({"curl", "-sS", "http://site.example/"}, behind);
   EXPECT_EQ(outcome.out, HttpOrigin::kGreeting);
   start(policy(kAllowSite), {}, behind);

@@ -13,7 +13,8 @@ using namespace std::string_literals;
 class Tokens : public SharedGate {
  protected:
   std::string with_clients(std::string_view revoked = {}) {
-    return policy("", tokens_section(revoked) + fmt::format("clients:\n  alice: {{network: {{{}}}}}\n  bob: {{}}\n", kAllowSite));
+    return policy("", tokens_section(revoked) +
+                          fmt::format("clients:\n  alice: {{network: {{{}}}}}\n  bob: {{}}\n", kAllowSite));
   }
   static void expect_refused(const Message& answer, int status, std::string_view reason) {
     EXPECT_EQ(answer.status, status) << answer;
@@ -62,12 +63,14 @@ TEST_F(Tokens, AScopeByPathHoldsInsideTunnelsToo) {
   const HttpOrigin origin(kSite.on(443).endpoint(), {}, authority.issue({kSite.host}));
   const auto& ca = authority.root();
   start(policy("allow: [site.example]",
-               tokens_section() + fmt::format("clients: {{alice: {{}}}}\ntls: {{trust: [{0}], ca: {{cert: {0}, key: {1}}}}}",
-                                              ca.certificate, ca.key)));
+               tokens_section() +
+                   fmt::format("clients: {{alice: {{}}}}\ntls: {{trust: [{0}], ca: {{cert: {0}, key: {1}}}}}",
+                               ca.certificate, ca.key)));
   const auto alices = token("alice", {"--allow", "GET site.example/tickets/N-1"});
   for (const std::string scheme : {"http", "https"}) {
-    EXPECT_EQ(output_of({"curl", "-sS", "--proxytunnel", "--proxy", gate().url(), "--proxy-user", "weir:" + alices, "--cacert",
-                         ca.certificate, "-o", "/dev/null", "-w", "%{http_code} ", scheme + "://site.example/tickets/N-[1-2]"}),
+    EXPECT_EQ(output_of({"curl", "-sS", "--proxytunnel", "--proxy", gate().url(), "--proxy-user",
+                         "weir:" + alices, "--cacert", ca.certificate, "-o", "/dev/null", "-w",
+                         "%{http_code} ", scheme + "://site.example/tickets/N-[1-2]"}),
               "200 403 ");
   }
   EXPECT_FALSE(contains(origin.received() + site_.received(), "N-2"));
@@ -82,8 +85,8 @@ TEST_F(Tokens, AForgedOrForeignTokenGets407) {
   for (const auto& shown : {"nonsense"s, "a.b.c"s, fmt::format("{}.{}.", parts[0], parts[1]),
                             fmt::format("{}.{}.", no_algorithm, parts[1]),
                             fmt::format("{}.{}.{}", parts[0], parts[1], split(bobs, '.')[2]),
-                            token("alice", {"--key", folder_ / "stranger.key"}), token("alice", {"--issuer", "another"}),
-                            token("mallory")})
+                            token("alice", {"--key", folder_ / "stranger.key"}),
+                            token("alice", {"--issuer", "another"}), token("mallory")})
     expect_refused(get(kSite, bearer(shown)), 407, "unauthenticated");
   EXPECT_EQ(site_.connections(), 0);
   EXPECT_EQ(get(kSite, bearer(alices)).status, 200);
@@ -100,7 +103,8 @@ TEST_F(Tokens, ItsRulesOnlyNarrowItsClients) {
 TEST_F(Tokens, EachRequestOnAConnectionIsJudgedByItsOwnToken) {
   start(with_clients());
   auto connection = connect();
-  for (const auto& [header, status] : {std::pair{bearer(token("alice")), 200}, {bearer(token("bob")), 403}, {"", 407}})
+  for (const auto& [header, status] :
+       {std::pair{bearer(token("alice")), 200}, {bearer(token("bob")), 403}, {"", 407}})
     EXPECT_EQ(round_trip(connection, request("GET http://site.example/", kSite.host, header)).status, status);
 }
 
@@ -119,13 +123,15 @@ TEST_F(Tokens, OneThatFitsIsASocksPassword) {
   const auto alices = token("alice");
   ASSERT_LE(alices.size(), 255U);
   const auto fetch = [&](const std::string& password) {
-    return run({"curl", "-sS", "--socks5-hostname", gate().address(), "--proxy-user", "weir:" + password, "http://site.example/"});
+    return run({"curl", "-sS", "--socks5-hostname", gate().address(), "--proxy-user", "weir:" + password,
+                "http://site.example/"});
   };
   EXPECT_NE(fetch("nonsense").code, 0);
   EXPECT_EQ(fetch(alices).out, HttpOrigin::kGreeting);
 
-  const auto too_long = run_weir({"token", "issue", "--key", folder_ / "ci.key", "--issuer", "ci", "--audience", "gate",
-                                  "--client", "alice", "--ttl", "1m", "--allow", "site.example/" + std::string(200, 'p')});
+  const auto too_long =
+      run_weir({"token", "issue", "--key", folder_ / "ci.key", "--issuer", "ci", "--audience", "gate",
+                "--client", "alice", "--ttl", "1m", "--allow", "site.example/" + std::string(200, 'p')});
   EXPECT_TRUE(too_long.code == 0 && contains(too_long.err, "SOCKS5")) << too_long;
 }
 
@@ -149,7 +155,7 @@ TEST_F(Tokens, AnOpenConnectionEndsWhenItsTokenDoes) {
 
 TEST_F(Tokens, KeygenKeepsTheKeyPrivateAndNeverReplacesOne) {
   tokens_section();
-  struct stat key {};
+  struct stat key{};
   ::stat((folder_ / "ci.key").c_str(), &key);
   EXPECT_EQ(key.st_mode & 0777, 0600U);
   const auto first = folder_.read("ci.key");

@@ -12,7 +12,8 @@ namespace weir::lab {
 namespace {
 
 std::string serve_docs(const Message& request) {
-  if (request.target == "/moved") return response(302, "", fmt::format("Location: http://{}/keys\r\n", kLinkLocal));
+  if (request.target == "/moved")
+    return response(302, "", fmt::format("Location: http://{}/keys\r\n", kLinkLocal));
   return response(200, "Hello from docs.example.\n");
 }
 
@@ -27,16 +28,20 @@ class Demo {
   }
 
   void run() {
-    fmt::print("This is a sealed network with three servers: docs.example, tracker.example, and one on the\n"
-               "link-local address {}, where a cloud keeps its credentials.\n", kLinkLocal);
+    fmt::print(
+        "This is a sealed network with three servers: docs.example, tracker.example, and one on the\n"
+        "link-local address {}, where a cloud keeps its credentials.\n",
+        kLinkLocal);
     step("An allowed host works.", "curl -fsS https://docs.example/", "rule");
     expect(docs_.requests().size() == 1, "docs.example got the request.");
 
-    step("Any other host is refused, with the reason and the cure.", "curl -fsS https://tracker.example/", "not-allowed");
+    step("Any other host is refused, with the reason and the cure.", "curl -fsS https://tracker.example/",
+         "not-allowed");
     expect(tracker_.connections() == 0 && dns_.count("tracker") == 0,
            "tracker.example saw nothing, and its name was never looked up.");
 
-    step("A redirect from the allowed host to link-local is stopped.", "curl -fsSL https://docs.example/moved", "metadata");
+    step("A redirect from the allowed host to link-local is stopped.",
+         "curl -fsSL https://docs.example/moved", "metadata");
     expect(link_local_.connections() == 0, "The link-local server saw nothing.");
 
     step("Ignoring the proxy and going to the address leads to the same gate.",
@@ -69,7 +74,8 @@ class Demo {
     heading(title);
     const auto log = fmt::format("{}.jsonl", steps_);
     show(fmt::format("weir run --allow 'GET docs.example' --log {} -- {}", log, command));
-    if (Records(folder_ / log).all({{"reason", reason}}).empty()) throw Failure("the log lacks the reason " + reason);
+    if (Records(folder_ / log).all({{"reason", reason}}).empty())
+      throw Failure("the log lacks the reason " + reason);
   }
 
   static void expect(bool holds, const std::string& claim) {
@@ -80,8 +86,11 @@ class Demo {
   DnsServer dns_;
   Authority authority_;
   HttpOrigin docs_{"203.0.113.10:443", serve_docs, authority_.issue({"docs.example"})};
-  HttpOrigin tracker_{"203.0.113.66:443", [](auto&) { return response(200, "Hello from tracker.example.\n"); }, authority_.issue({"tracker.example"})};
-  HttpOrigin link_local_{fmt::format("{}:80", kLinkLocal), [](auto&) { return response(200, "The keys.\n"); }};
+  HttpOrigin tracker_{"203.0.113.66:443",
+                      [](auto&) { return response(200, "Hello from tracker.example.\n"); },
+                      authority_.issue({"tracker.example"})};
+  HttpOrigin link_local_{fmt::format("{}:80", kLinkLocal),
+                         [](auto&) { return response(200, "The keys.\n"); }};
   TempDir folder_;
   int steps_ = 0;
 };
