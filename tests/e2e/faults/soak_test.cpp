@@ -105,13 +105,15 @@ class Soak : public testing::Test {
     auto connection = open(proxy, way);
     for (int i = 0; i < 10 + number % 20 && !stop.stop_requested(); ++i, ++exchanges_) {
       const auto body = fmt::format("{}/{}", number, i);
-      const bool right =
-          i == 3 ? round_trip(connection, request("GET " + url + "/large", host)).body == large_
-          : i == 5 && way == Way::proxied
-              ? round_trip(connection, request(fmt::format("GET http://n{}.invalid/", number), "x")).status ==
-                    403
-              : round_trip(connection, request("POST " + url + "/", host, "", body)).body == body;
-      if (!right) throw Failure("a wrong answer to request " + body);
+      const bool download = i == 3;
+      const bool denied = i == 5 && way == Way::proxied;
+      const auto answer =
+          round_trip(connection, download ? request("GET " + url + "/large", host)
+                                 : denied ? request(fmt::format("GET http://n{}.invalid/", number), "x")
+                                          : request("POST " + url + "/", host, "", body));
+      if (denied ? answer.status != 403 : answer.body != (download ? large_ : body))
+        throw Failure(fmt::format("a wrong answer to request {}:\n{}{}", body, answer.head,
+                                  answer.body.substr(0, 300)));
       std::this_thread::sleep_for(kAtLength ? 100ms : 20ms);
     }
     if (number % 5 != 0) return;
