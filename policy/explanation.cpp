@@ -32,7 +32,7 @@ std::string request_rule(const Destination& destination) {
   if (method.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ") != std::string_view::npos) return rule;
   auto path = destination.request->path.substr(0, destination.request->path.find('?'));
   const auto* unfit = std::find_if(path.begin(), path.end(), [](char c) {
-    return c <= ' ' || c >= 0x7f || c == '*' || c == '\'' || c == '\\' || c == '#' || c == ',';
+    return c <= ' ' || c >= 0x7f || c == '*' || c == '\'' || c == '\\' || c == '#' || c == ',' || c == '$';
   });
   if (const auto end = std::min<std::size_t>(unfit - path.begin(), kMaxPath); end < path.size()) {
     path = path.substr(0, path.rfind('/', end));

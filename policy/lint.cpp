@@ -4,6 +4,7 @@
 #include <libpsl.h>
 
 #include <algorithm>
+#include <array>
 #include <unordered_set>
 
 #include "base/text.hpp"
@@ -20,6 +21,12 @@ struct Effort {
 };
 constexpr Effort kQuick{1000, 10, false};
 constexpr Effort kFull{SIZE_MAX, 1000, true};
+
+// libpsl cannot tell whether a suffix lies further below a name, as these do below their clouds' domains.
+constexpr std::array<std::string_view, 6> kDeepSuffixes = {
+    "s3.amazonaws.com",       "blob.core.windows.net",        "cloudapp.azure.com",
+    "storage.googleapis.com", "oss-cn-hangzhou.aliyuncs.com", "r2.cloudflarestorage.com",
+};
 
 bool is_from_preset(const Rule& rule) {
   return rule.origin().starts_with("preset:");
@@ -56,6 +63,9 @@ std::optional<std::string> shared_suffix(const HostPattern& host) {
     return psl_is_public_suffix2(psl_builtin(), name.c_str(), PSL_TYPE_ANY | PSL_TYPE_NO_STAR_RULE) != 0;
   };
   if (fixed.empty() || is_suffix(fixed) || is_suffix("x." + fixed)) return fixed;
+  for (const auto suffix : kDeepSuffixes) {
+    if (suffix == fixed || suffix.ends_with("." + fixed)) return std::string(suffix);
+  }
   return std::nullopt;
 }
 
@@ -156,6 +166,18 @@ class Linter {
   }
 
   void check_deny(const Client& client, const Rule& rule) {
+    if (rule.text().find("://") != std::string_view::npos && rule.covers_port(80) != rule.covers_port(443)) {
+      const std::uint16_t other = rule.covers_port(80) ? 443 : 80;
+      const bool open_mode = client.mode == Mode::public_hosts || client.mode == Mode::observe;
+      if ((open_mode || find_wider(client.allow, rule,
+                                   [&](const Rule& allow) { return allow.covers_port(other); }) != nullptr) &&
+          find_wider(client.deny, rule, [&](const Rule& deny) { return deny.covers_port(other); }) ==
+              nullptr) {
+        warn(rule, fmt::format(
+                       "holds only on its scheme's port, and port {} stays open; write it without the scheme",
+                       other));
+      }
+    }
     if (!rule.names_requests() || rule.text().find(':') != std::string_view::npos) return;
     const auto on_other_ports = [](const Rule& allow) {
       return std::any_of(allow.ports().begin(), allow.ports().end(), [](PortRange range) {

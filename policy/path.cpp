@@ -178,17 +178,17 @@ bool has_clear_components(std::string_view path) {
          std::count(path.begin(), path.end(), '/') == std::count(decoded.begin(), decoded.end(), '/');
 }
 
-// Whether the pattern matches the first components of the path.
-bool matches_prefix(std::string_view pattern, std::string_view path, bool ignore_case) {
+// Whether the pattern matches the first components of the path, or if it is anchored, all of them.
+bool matches(std::string_view pattern, bool anchored, std::string_view path, bool ignore_case) {
   // On a mismatch, the last "**" takes one more component. Earlier ones never need to.
   std::optional<std::string_view> retry_pattern;
   std::string_view retry_path;
-  while (!pattern.empty()) {
-    const auto glob = take_component(pattern);
+  while (!pattern.empty() || (anchored && !path.empty() && path != "/")) {
+    const auto glob = pattern.empty() ? std::nullopt : std::optional(take_component(pattern));
     if (glob == "**") {
       retry_pattern = pattern;
       retry_path = path;
-    } else if (path.empty() || !glob_matches(glob, take_component(path), ignore_case)) {
+    } else if (!glob || path.empty() || !glob_matches(*glob, take_component(path), ignore_case)) {
       if (!retry_pattern || retry_path.empty()) return false;
       take_component(retry_path);
       pattern = *retry_pattern;
@@ -252,7 +252,9 @@ Result<PathPattern> PathPattern::parse(std::string_view text) {
   if (static_cast<std::size_t>(std::count(text.begin(), text.end(), '/')) > kMaxComponents) {
     return fault(fmt::format("has more than {} components", kMaxComponents));
   }
-  const auto path = text.substr(0, text.size() - (text.ends_with('/') ? 1 : 0));
+  auto path = text;
+  if (path.ends_with('$')) path.remove_suffix(1);
+  if (path.ends_with('/')) path.remove_suffix(1);
   for (auto rest = path; !rest.empty();) {
     const auto component = take_component(rest);
     if (component != "**" && component.find("**") != npos)
@@ -263,6 +265,7 @@ Result<PathPattern> PathPattern::parse(std::string_view text) {
     return fault("has a \".\" or \"..\" in it; write the path that it leads to");
   }
   PathPattern pattern;
+  pattern.anchored_ = text.ends_with('$');
   for (std::size_t i = 0; i < (readings.is_plain() ? 1 : kReadingCount); ++i) {
     pattern.readings_.emplace_back(readings[i]);
   }
@@ -272,10 +275,11 @@ Result<PathPattern> PathPattern::parse(std::string_view text) {
 Readings PathPattern::match(const PathReadings& path) const {
   Readings matched;
   if (path.is_plain() && readings_.size() == 1) {
-    if (matches_prefix(text(), path[kAsWritten], false)) matched.set();
+    if (matches(text(), anchored_, path[kAsWritten], false)) matched.set();
   } else {
     for (std::size_t i = 0; i < kReadingCount; ++i) {
-      matched[i] = matches_prefix(readings_[std::min(i, readings_.size() - 1)], path[i], i >= kFirstLoose);
+      matched[i] =
+          matches(readings_[std::min(i, readings_.size() - 1)], anchored_, path[i], i >= kFirstLoose);
     }
   }
   if (path.is_undecidable()) matched.reset(kReadingCount - 1);
@@ -283,7 +287,7 @@ Readings PathPattern::match(const PathReadings& path) const {
 }
 
 bool PathPattern::matches_any_reading(const PathReadings& path) const {
-  if (path.is_plain() && readings_.size() == 1) return matches_prefix(text(), path[kAsWritten], true);
+  if (path.is_plain() && readings_.size() == 1) return matches(text(), anchored_, path[kAsWritten], true);
   return match(path).any();
 }
 
@@ -298,9 +302,11 @@ std::string_view PathPattern::fixed_start() const {
 }
 
 bool PathPattern::covers(const PathPattern& other) const {
+  if (anchored_ && !other.anchored_) return false;
   if (text() == other.text()) return true;
   const std::string_view theirs = other.text();
-  return matches_prefix(text(), theirs.substr(0, theirs.find("/**")), false);
+  const auto open_end = theirs.find("/**");
+  return (!anchored_ || open_end == npos) && matches(text(), anchored_, theirs.substr(0, open_end), false);
 }
 
 }  // namespace weir::policy

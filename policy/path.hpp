@@ -42,7 +42,8 @@ class PathReadings {
   bool undecidable_ = false;
 };
 
-// The PATH of a rule. It matches that path and all below it, by whole components.
+// The PATH of a rule. It matches that path and all below it, by whole components; with a "$" at its
+// end, nothing below it.
 class PathPattern {
  public:
   static constexpr std::size_t kMaxComponents = 64;
@@ -55,7 +56,9 @@ class PathPattern {
   // Whether it matches every path that `other` does. It may miss a case between two globs.
   bool covers(const PathPattern& other) const;
 
-  bool matches_everything() const { return text().empty() || text() == "/**"; }
+  bool matches_everything() const { return (text().empty() && !anchored_) || text() == "/**"; }
+  std::string to_string() const { return anchored_ ? text() + (text().empty() ? "/$" : "$") : text(); }
+  // Without its "$".
   const std::string& text() const { return readings_.front(); }
   // Its first components, as far as they have no "*" and only one reading.
   std::string_view fixed_start() const;
@@ -63,6 +66,7 @@ class PathPattern {
  private:
   // One, if they are all the same.
   std::vector<std::string> readings_;
+  bool anchored_ = false;
 };
 
 }  // namespace weir::policy

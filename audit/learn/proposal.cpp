@@ -7,6 +7,7 @@
 #include "audit/query/wording.hpp"
 #include "policy/draft.hpp"
 #include "policy/explanation.hpp"
+#include "policy/rule_set.hpp"
 
 namespace weir::audit {
 namespace {
@@ -81,7 +82,28 @@ class Proposer {
   bool fits(const Place& place, std::size_t preset) const {
     const bool opens_private =
         place.host.address() != nullptr || (options_.private_addresses && !place.private_addresses.empty());
-    return place.fitting_presets.contains(preset) && !opens_private;
+    if (!place.fitting_presets.contains(preset) || opens_private) return false;
+    // A tunnel to a shared host says nothing of whose path it was for.
+    const auto& known = traffic_.presets()[preset];
+    return place.is_transparent() || client_.presets_in_force.contains(known.name) ||
+           known.policy->default_client().decide({place.host, place.port}).rule->path() == nullptr;
+  }
+
+  static std::span<const policy::Rule> rules_of(const Traffic::Preset& preset) {
+    return preset.policy->default_client().allow.front()->rules();
+  }
+
+  bool has_seen(const policy::Rule& rule) const {
+    return std::any_of(client_.places.begin(), client_.places.end(), [&](const auto& entry) {
+      return rule.host().matches(entry.second.host) && rule.covers_port(entry.second.port);
+    });
+  }
+
+  // A side host alone, such as a CDN, is no sign of the tool; its first rule names the main one. Nor is
+  // the right to push ever guessed.
+  bool is_warranted(const Traffic::Preset& preset) const {
+    return client_.presets_in_force.contains(preset.name) ||
+           (!preset.name.ends_with("-write") && has_seen(rules_of(preset).front()));
   }
 
   // The one that covers most of what is left, and of those the smallest.
@@ -93,7 +115,7 @@ class Proposer {
       const auto count =
           std::count_if(left_.begin(), left_.end(), [&](const Place* place) { return fits(*place, i); });
       const bool better = count > most || (best && count == most && presets[i].size < presets[*best].size);
-      if (!better || undoes_a_denial(presets[i])) continue;
+      if (!better || !is_warranted(presets[i]) || undoes_a_denial(presets[i])) continue;
       best = i;
       most = count;
     }
@@ -107,10 +129,14 @@ class Proposer {
                 presets[*best].policy->default_client().decide({place->host, place->port}).inspect;
       return true;
     });
-    level_.allow.push_back(
-        {"preset:" + presets[*best].name,
-         joined(hosts, ", ", kMaxListed) +
-             (unseen ? "; it allows downloads only, and the log does not show the requests" : "")});
+    level_.allow.push_back({"preset:" + presets[*best].name, joined(hosts, ", ", kMaxListed)});
+    std::set<std::string> extra;
+    for (const auto& rule : rules_of(presets[*best])) {
+      if (!has_seen(rule)) extra.insert(rule.host().to_string());
+    }
+    if (!extra.empty()) level_.allow.push_back({{}, "  It also opens " + joined(extra, ", ") + "."});
+    if (unseen)
+      level_.allow.push_back({{}, "  It allows downloads only, and the log does not show the requests."});
     return true;
   }
 
@@ -212,10 +238,12 @@ std::string propose_policy(const Traffic& traffic, const ProposalOptions& option
   }
   for (const auto& [name, client] : traffic.clients()) {
     auto level = Proposer(traffic, client, options).propose();
-    if (name.empty() || traffic.clients().size() == 1) {
+    if (traffic.clients().size() == 1) {
       draft.top = std::move(level);
     } else {
-      level.name = name;
+      // At the top level, unnamed traffic would be open to every client.
+      level.name = name.empty() ? "unnamed" : name;
+      while (name.empty() && traffic.clients().contains(level.name)) level.name += '_';
       draft.clients.push_back(std::move(level));
     }
   }

@@ -39,6 +39,10 @@ std::string_view rule_text_in(std::string_view label) {
   return label.substr(0, label.find(" ("));
 }
 
+bool names_preset(std::string_view label, const std::string& preset) {
+  return label.find("(preset:" + preset + ",") != std::string_view::npos;
+}
+
 template <class Set, class Value>
 bool insert_if_room(Set& set, Value&& value) {
   if (set.size() < Traffic::kMaxDetails) set.insert(value);
@@ -47,8 +51,9 @@ bool insert_if_room(Set& set, Value&& value) {
 
 void add_request(Place& place, const policy::Target& target, const Rule* rule) {
   const auto* pattern = rule != nullptr ? rule->path() : nullptr;
-  const auto path =
-      pattern != nullptr && pattern->match(policy::PathReadings(target.path)).all() ? pattern->text() : "";
+  const auto path = pattern != nullptr && pattern->match(policy::PathReadings(target.path)).all()
+                        ? pattern->to_string()
+                        : "";
   const bool writable = target.method.size() > 1 && target.method.size() <= kMaxMethodSize &&
                         target.method.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ") == std::string::npos;
   const bool has_room =
@@ -71,7 +76,7 @@ Traffic::Traffic() {
 }
 
 bool Traffic::preset_fits(Preset& preset, const Attempt& attempt, const Entry& entry, bool was_narrow) {
-  const bool was_used = entry.rule.find("(preset:" + preset.name + ",") != std::string_view::npos;
+  const bool was_used = names_preset(entry.rule, preset.name);
   // A preset must not replace a rule that was tighter.
   if (!was_used && (was_narrow || !may_be_tool_of(preset.name, program_name(entry)))) return false;
   if (tried_presets_.insert(preset.name).second) {
@@ -103,6 +108,7 @@ void Traffic::add_pass(ClientTraffic& client, const Attempt& attempt, const Entr
   const auto parsed = Rule::parse(rule_text_in(entry.rule), Rule::Effect::allow);
   const auto* rule = parsed && attempt.reason == policy::Reason::rule ? &*parsed : nullptr;
   for (std::size_t i = 0; i < presets_.size(); ++i) {
+    if (names_preset(entry.rule, presets_[i].name)) client.presets_in_force.insert(presets_[i].name);
     if (!is_new && !place.fitting_presets.contains(i)) continue;
     if (preset_fits(presets_[i], attempt, entry, rule != nullptr && rule->names_requests())) {
       place.fitting_presets.insert(i);

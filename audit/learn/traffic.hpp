@@ -39,6 +39,8 @@ struct ClientTraffic {
   std::map<std::string, Place> places;
   std::map<std::string, Attempt> lookups;
   std::map<std::string, Denial> denials;
+  // The presets whose rules allowed some of it.
+  std::set<std::string> presets_in_force;
 };
 
 class Traffic {

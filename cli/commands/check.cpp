@@ -55,8 +55,8 @@ std::size_t count_rules(const policy::Policy& policy) {
   return count;
 }
 
-// Whether every verdict stays.
-bool replay(const policy::Policy& policy, const std::vector<std::string>& logs) {
+// Whether every verdict is known to stay.
+bool replay(const policy::Policy& policy, const std::vector<std::string>& logs, bool strict) {
   audit::Replay replay(policy);
   const auto read = audit::read_records(audit::find_sources(logs).value(), [&](const audit::Entry& entry) {
                       replay.add(entry);
@@ -73,7 +73,10 @@ bool replay(const policy::Policy& policy, const std::vector<std::string>& logs) 
   if (totals.confirmed > 0) fmt::print("; {} that passed as would-deny would be allowed", totals.confirmed);
   if (totals.skipped > 0) fmt::print("; {} more did not rest on rules", totals.skipped);
   fmt::print("\n");
-  return totals.changed == 0;
+  if (read.damaged > 0) fmt::print("FAIL: {} could not be replayed\n", counted(read.damaged, "damaged line"));
+  if (totals.judged == 0) fmt::print("FAIL: the log has no decision to replay\n");
+  return totals.changed == 0 && read.damaged == 0 && totals.judged > 0 &&
+         (!strict || replay.unseen().empty());
 }
 
 int run(const Options& options) {
@@ -100,7 +103,7 @@ int run(const Options& options) {
                                                          counted(policy->tests.size(), "test"));
   fmt::print("{} is valid: {}, {}, {}\n", printable(sources.file.value_or("the policy")),
              counted(count_rules(*policy), "rule"), counted(warnings.size(), "warning"), tests);
-  const bool unchanged = options.logs.empty() || replay(*policy, options.logs);
+  const bool unchanged = options.logs.empty() || replay(*policy, options.logs, options.strict);
   return failed == 0 && unchanged && (!options.strict || warnings.empty()) ? kExitYes : kExitNo;
 }
 

@@ -49,9 +49,11 @@ int generate_key(const Options& options) {
     ::unlink(private_path.c_str());
     created.value();
   }
+  diagnostics::info(fmt::format("wrote {}, which signs and must stay secret, and {}, which checks",
+                                private_path, public_path));
   diagnostics::info(
-      fmt::format("wrote {}, which signs and must stay secret, and {}, for the policy's tokens.keys",
-                  private_path, public_path));
+      "use a pair for one purpose: for tokens, list its .pub under tokens.keys; for the log, name its .key "
+      "as audit.signing_key");
   return kExitYes;
 }
 

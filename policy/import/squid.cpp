@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/text.hpp"
 #include "base/text_file.hpp"
@@ -37,15 +38,31 @@ void add_hosts(Translation& out, const Line& line, std::size_t first, std::vecto
 
 // Squid obeys the first http_access that matches, so a deny spares what was allowed before it.
 void import_access(Translation& out, const std::vector<Line>& lines,
-                   const std::map<std::string_view, std::vector<ForeignHost>>& acls) {
+                   const std::map<std::string_view, std::vector<ForeignHost>>& acls,
+                   const std::set<std::string_view>& incomplete) {
   std::vector<ForeignHost> allowed;
+  bool lost_a_deny = false;
+  const auto allow_the_rest = [&](const Node& where) {
+    out.warn(
+        where,
+        lost_a_deny
+            ? "Squid allows all other hosts; this policy does not, since a deny was left out"
+            : "Squid allows all other hosts, so this policy has \"*:*\": every name, but no bare address");
+    if (!lost_a_deny) out.draft.top.allow.push_back({"*:*"});
+  };
   for (const auto& [where, words] : lines) {
     if (words == Words{"http_access", "deny", "all"}) return;
+    if (words == Words{"http_access", "allow", "all"}) return allow_the_rest(where);
     const auto acl = words.size() == 3 ? acls.find(words[2]) : acls.end();
-    if (acl == acls.end() || (words[1] != "allow" && words[1] != "deny")) {
-      out.warn(where, "this http_access is not carried over: it is not about one dstdomain ACL alone");
+    const bool denies = words.size() > 1 && words[1] == "deny";
+    if (acl == acls.end() || (words[1] != "allow" && !denies)) {
+      lost_a_deny |= denies;
+      out.warn(where, fmt::format("this http_access is not about one dstdomain ACL alone, and is left out; "
+                                  "the policy may allow {} than Squid",
+                                  denies ? "MORE" : "less"));
       continue;
     }
+    lost_a_deny |= denies && incomplete.contains(acl->first);
     for (const auto& host : acl->second) {
       if (words[1] == "allow") {
         allowed.push_back(host);
@@ -55,6 +72,9 @@ void import_access(Translation& out, const std::vector<Line>& lines,
       }
     }
   }
+  // Where no line matches, Squid does the opposite of the last.
+  if (const auto& last = lines.back(); last.words.size() > 1 && last.words[1] == "deny")
+    allow_the_rest(last.where);
 }
 
 }  // namespace
@@ -73,6 +93,8 @@ void import_squid(Translation& out, std::string_view text, std::string_view name
 
   std::map<std::string_view, std::vector<ForeignHost>> acls;
   std::vector<Line> access;
+  // The ACLs of which some entry was left out.
+  std::set<std::string_view> incomplete;
   for (const auto& line : lines) {
     const auto& words = line.words;
     if (!is_configuration) {
@@ -81,14 +103,21 @@ void import_squid(Translation& out, std::string_view text, std::string_view name
       }
       add_hosts(out, line, 0, acls[""]);
     } else if (words.size() > 3 && words[0] == "acl" && words[2] == "dstdomain") {
+      const auto warned = out.warnings.size();
       add_hosts(out, line, 3, acls[words[1]]);
+      if (out.warnings.size() > warned) incomplete.insert(words[1]);
     } else if (words[0] == "http_access") {
       access.push_back(line);
     } else {
       out.warn(line.where, "this line is not carried over: only dstdomain ACLs are");
     }
   }
-  if (!access.empty()) return import_access(out, access, acls);
+  if (!access.empty()) return import_access(out, access, acls, incomplete);
+  if (is_configuration) {
+    out.warn(lines.front().where,
+             "no http_access says what these ACLs are for, so all are taken as allowed; move a block list to "
+             "\"deny\"");
+  }
   for (const auto& [acl, hosts] : acls) {
     for (const auto& host : hosts) out.draft.top.allow.push_back(host.as_allow());
   }

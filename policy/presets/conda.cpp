@@ -89,6 +89,10 @@ Result<Registries> conda_registries() {
   }
   auto channels = channel_urls(settings);
   if (!channels) channels = channel_urls_from_tool();
+  // A confined gate cannot run the tool when it reloads, so it leaves the URLs that it found in the variable.
+  if (channels->empty()) {
+    for (const auto channel : split_words(listed, ", ")) channels->emplace_back(channel);
+  }
 
   std::string joined;
   for (const auto& channel : *channels) {

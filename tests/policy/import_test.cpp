@@ -188,6 +188,19 @@ TEST(Import, ASquidBlockListDoesNotBecomeAnAllowList) {
                         {"x.a.test", "rule"}});
 }
 
+TEST(Import, SquidDoesTheOppositeOfItsLastLine) {
+  const std::string acl = "acl bad dstdomain .bad.test\n";
+  const auto [policy, warnings] = import_as("squid", acl + "http_access deny bad\n");
+  expect_codes(policy, {{"x.bad.test", "deny-rule"}, {"other.test:22", "rule"}});
+  expect_mentions(warnings, "Squid allows all other hosts");
+  expect_mentions(import_as("squid", acl).warnings, "all are taken as allowed");
+  expect_mentions(import_as("squid", acl + "http_access deny bad lan\n").warnings, "may allow MORE");
+  for (const auto* rest :
+       {"http_access deny !bad\n", "acl bad dstdomain \"/more\"\nhttp_access deny bad\n"}) {
+    expect_codes(import_as("squid", acl + rest).policy, {{"other.test", "not-allowed"}});
+  }
+}
+
 TEST(Import, AnEntryNeverBecomesAPresetAListOrAPath) {
   const auto [policy, warnings] =
       import_as("squid", "preset:pypi\nlist:80\na.test/x\nhttps://me:hunter2@b.test\n169.254.77.77\n");

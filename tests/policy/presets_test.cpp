@@ -34,7 +34,7 @@ TEST(Presets, AllowDownloadsAndRefuseUploads) {
        {{"github.com/a/b.git/info/refs?service=git-upload-pack", "rule"},
         {"POST github.com/a/b.git/git-upload-pack", "rule"},
         {"POST github.com/a/b.git/git-receive-pack", "path"},
-        {"POST github.com/a/b/git-upload-pack/../git-receive-pack", "ambiguous-path"},
+        {"POST github.com/a/b/git-upload-pack/../git-receive-pack", "path"},
         {"POST api.github.com/gists", "method"},
         {"github.com:22", "port"}}},
       {"github-write",
@@ -42,6 +42,9 @@ TEST(Presets, AllowDownloadsAndRefuseUploads) {
       {"huggingface",
        {{"cdn.a.hf.co/x", "rule"},
         {"huggingface.co/a/b/resolve/main/c", "rule"},
+        {"POST huggingface.co/api/models/a/b/paths-info/main", "rule"},
+        {"POST huggingface.co/api/models/git-upload-pack/b/commit/main", "path"},
+        {"POST huggingface.co/api/models/a/commit/paths-info", "path"},
         {"POST huggingface.co/api/models/a/b/commit/main", "path"}}},
       {"model-apis", {{"POST api.anthropic.com/v1/messages", "rule"}, {"api.openai.com", "rule"}}},
   };
@@ -156,6 +159,10 @@ TEST_F(ConfiguredPresets, AptReadsBothFormsOfSources) {
 TEST_F(ConfiguredPresets, CondaReadsChannelsAndAsksTheToolOnlyForNames) {
   home_.write(".condarc", "channels: [tools]\n");
   expect_mentions(error_of({.allow = {"preset:conda"}}), "write \"channels: [URL]\" in ~/.condarc");
+  {
+    const ScopedVariable found("CONDA_CHANNELS", "https://told.test/tools");
+    expect_codes(load_rules({"preset:conda"}), {{"told.test", "rule"}});
+  }
   install("conda",
           R"(echo '{"channels": ["https://told.test/tools/linux-64", "https://told.test/tools/noarch"]}')");
   EXPECT_EQ(handed_over(*load_rules({"preset:conda"})), "CONDA_CHANNELS=https://told.test/tools\n");

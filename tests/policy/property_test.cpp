@@ -38,7 +38,7 @@ class Dice {
     auto text = pick({"", "", "", "GET ", "GET,POST "});
     text += host_pattern();
     text += pick({"", "", ":443", ":22,80", ":20-90", ":*"});
-    return text + pick({"", "", "", "/x", "/x/y", "/*/y", "/**/y"});
+    return text + pick({"", "", "", "/x", "/x/y", "/*/y", "/**/y", "/x$", "/**/y$"});
   }
   std::string target() {
     auto place = host();

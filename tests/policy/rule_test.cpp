@@ -129,6 +129,13 @@ TEST(Rules, CoverWhatTheGrammarSays) {
         {"a.test/1/x-y/2/z/3/z/4", "rule"},
         {"a.test/1/2/xy/z", "path"},
         {"a.test/1/xy/zz", "path"}}},
+      {"a.test/*/x$",
+       {{"a.test/1/x", "rule"},
+        {"a.test/1/x/?a", "rule"},
+        {"a.test/1/x/y", "path"},
+        {"a.test/1/x/y/..", "ambiguous-path"}}},
+      {"a.test/**/x$", {{"a.test/x/y/x", "rule"}, {"a.test/x/y", "path"}}},
+      {"a.test/$", {{"a.test/", "rule"}, {"a.test/x", "path"}}},
       {"a.test, b.test", {{"a.test", "rule"}, {"b.test", "rule"}}},
   };
   for (const auto& [rule, cases] : rows) {

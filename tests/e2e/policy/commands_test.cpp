@@ -66,7 +66,7 @@ TEST(Explain, JudgesForAClientAndPrintsAPreset) {
   EXPECT_EQ(run_weir(explain + Words{"--client", "build"}).code, 0);
   EXPECT_TRUE(run_weir(explain + Words{"--client", "web"}).mentions("not-allowed"));
   EXPECT_TRUE(run_weir(explain + Words{"--client", "other"}).mentions("unauthenticated"));
-  EXPECT_TRUE(run_weir({"explain", "preset:github"}).mentions("POST github.com:443/*/*/git-upload-pack\n"));
+  EXPECT_TRUE(run_weir({"explain", "preset:github"}).mentions("POST github.com:443/*/*/git-upload-pack$\n"));
   EXPECT_EQ(run_weir({"explain", "preset:nothing"}).code, 2);
 }
 

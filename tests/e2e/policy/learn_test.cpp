@@ -108,7 +108,7 @@ TEST(Learn, TurnsAnObservedRunIntoAPolicyThatAllowsItAndNoMore) {
 
 TEST(Learn, UsesAPresetWhereOneFitsAndNeverAWildcard) {
   const Logged log({lookup(kObserved, "pypi.org"), tunnel(kObserved, "pypi.org", 443),
-                    tunnel(kObserved, "repo1.maven.org", 443), tunnel(kObserved, "github.com", 443),
+                    tunnel(kObserved, "repo.maven.apache.org", 443), tunnel(kObserved, "github.com", 443),
                     tunnel(kObserved, "github.com", 22), tunnel(kObserved, "a.github.io", 443),
                     tunnel(kObserved, "b.github.io", 443), tunnel(kObserved, "c.github.io", 443),
                     tunnel(kObserved, "8.8.8.8", 853), lookup(kObserved, "only.example")});
@@ -119,6 +119,17 @@ TEST(Learn, UsesAPresetWhereOneFitsAndNeverAWildcard) {
             "- b.github.io:443\n- c.github.io:443\n- github.com:22\n- only.example:443\n")
       << learned;
   EXPECT_EQ(log.replay(learned).code, 0);
+}
+
+TEST(Learn, GuessesNoPresetFromASharedOrSideHost) {
+  const Logged log(
+      {tunnel(kObserved, "proxy.golang.org", 443), tunnel(kObserved, "storage.googleapis.com", 443),
+       tunnel(kObserved, "uploads.github.com", 443), tunnel(kObserved, "raw.githubusercontent.com", 443)});
+  const auto learned = log.learn();
+  EXPECT_EQ(without_comments(learned),
+            "version: 1\nnetwork:\nallow:\n- preset:go\n- raw.githubusercontent.com:443\n"
+            "- storage.googleapis.com:443\n- uploads.github.com:443\n");
+  EXPECT_TRUE(contains(learned, "It also opens sum.golang.org.")) << learned;
 }
 
 TEST(Learn, OpensNothingThatWasDeniedAndLoosensNoRule) {
@@ -179,6 +190,22 @@ TEST(Learn, KeepsClientsApart) {
   EXPECT_EQ(log.replay(learned).code, 0);
   EXPECT_TRUE(log.replay("clients: {one: {network: {allow: [.example]}}}")
                   .mentions("for two: *x  (unauthenticated)"));
+}
+
+TEST(Learn, GivesUnnamedTrafficToNoNamedClient) {
+  const Logged log(
+      {tunnel(kObserved, "a.example", 443), tunnel(kObserved, "b.example", 443, R"(,"client":"bob")")});
+  log.learn();
+  EXPECT_EQ(log.reasons({"--client", "bob", "a.example", "b.example"}), "not-allowed rule");
+  EXPECT_EQ(log.reasons({"--client", "unnamed", "a.example", "b.example"}), "rule not-allowed");
+}
+
+TEST(Replay, FailsWhereItCouldNotJudgeTheWholeLog) {
+  const auto record = tunnel(kAllowed, "a.example", 443);
+  const std::string policy = "network: {allow: [a.example]}";
+  EXPECT_EQ(Logged(Words{record}).replay(policy).code, 0);
+  EXPECT_EQ(Logged(Words{record, "\"connect"}).replay(policy).code, 1);
+  EXPECT_EQ(Logged(Words{"\"start\""}).replay(policy).code, 1);
 }
 
 TEST(Replay, ListsEachVerdictThatWouldChange) {
