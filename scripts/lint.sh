@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs clang-format, clang-tidy and shellcheck, on everything or on the files and folders given.
 source scripts/common.bash
+source scripts/tidy.bash
 install_packages build lint
 
 files() {
@@ -11,22 +12,6 @@ files() {
 # finds FILES PATTERN: prints the lines that match, and fails if there are none.
 finds() {
   { files "$1" | xargs -r grep -nHP "$2" || true; } | grep .
-}
-
-# Runs clang-tidy unless this source, with the same project headers, flags and checks, has passed before.
-tidy() {
-  local source=$1 key
-  key=$({
-    echo "$tidy_setup $source"
-    g++ -std=c++20 -MM -MG -nostdinc -I. "$source" | tr -s ' \\\n' '\n' | tail -n +2 |
-      while read -r file; do [[ ! -f $file ]] || cat "$file"; done
-  } | sha256sum | cut -d' ' -f1)
-  [[ ! -e $passed/$key ]] || return 0
-  if ! output=$(clang-tidy-19 -p build-asan --quiet "$source" 2>&1); then
-    grep -v 'warnings\? generated' <<<"$output"
-    return 1
-  fi
-  touch "$passed/$key"
 }
 
 scope=("${@:-.}")
@@ -63,5 +48,5 @@ tidy_setup=$({ clang-tidy-19 --version | head -1 && cat .clang-tidy cmake/toolch
 export -f tidy
 export passed tidy_setup
 # shellcheck disable=SC2016
-files '\.cpp$' | xargs -r -P "$(nproc)" -n 1 bash -c 'tidy "$1"' tidy
+files '\.cpp$' | group_sources | xargs -r -P "$(nproc)" -L 1 bash -c 'tidy "$@"' tidy
 echo "lint: clean"
