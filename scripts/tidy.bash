@@ -4,6 +4,7 @@
 
 # Turns source paths into lines of paths. A group is of one program or library, and no two of its
 # sources declare the same name in an unnamed namespace.
+# shellcheck disable=SC2016
 group_sources() {
   xargs -r awk '
     function place(   group, name, fits) {
