@@ -1,13 +1,10 @@
-#include <fcntl.h>
 #include <fmt/core.h>
 
-#include <cerrno>
 #include <memory>
 
-#include "base/fd.hpp"
-#include "base/file.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
+#include "cli/key_files.hpp"
 #include "proxy/tls/certificate_authority.hpp"
 
 namespace weir::cli {
@@ -22,18 +19,6 @@ struct InitOptions {
   std::vector<std::string> only;
 };
 
-// Clients may trust a CA that is there already, so none is ever replaced.
-Result<> create(const std::string& path, mode_t mode, std::string_view content) {
-  const Fd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
-  if (!file && errno == EEXIST)
-    return Error{path + " exists; move it away, or name other files with --cert and --key"};
-  if (!file) return errno_error("cannot create " + path);
-  const auto written = write_all(file.get(), content);
-  if (written) return {};
-  ::unlink(path.c_str());
-  return Error{path + ": " + written.error().message};
-}
-
 int init(const InitOptions& options) {
   const auto days = parse_decimal(options.days.value_or("1825")).value_or(0);
   if (days == 0 || days > kLongestLifetimeInDays) throw Failure("--days takes a number from 1 to 7300");
@@ -44,10 +29,7 @@ int init(const InitOptions& options) {
   const auto authority = proxy::CertificateAuthority::generate(std::chrono::days(days), domains);
   const auto certificate = options.certificate.value_or("ca.pem");
   const auto key = options.key.value_or("ca.key");
-  create(key, 0600, authority.key_pem()).value();
-  const auto created = create(certificate, 0644, authority.certificate_pem());
-  if (!created) ::unlink(key.c_str());
-  created.value();
+  create_key_files({key, authority.key_pem()}, {certificate, authority.certificate_pem()});
 
   fmt::print(
       "Made {0} and {1}. Have clients trust {0}, keep {1} from them, and put this in the policy:\n\n"

@@ -1,17 +1,15 @@
 #include "policy/token.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
 #include "audit/json.hpp"
 #include "audit/time.hpp"
 #include "base/diagnostics.hpp"
-#include "base/fd.hpp"
-#include "base/file.hpp"
 #include "base/random.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "cli/command.hpp"
+#include "cli/key_files.hpp"
 #include "policy/ed25519.hpp"
 #include "policy/presets/presets.hpp"
 #include "policy/rule_set.hpp"
@@ -30,25 +28,11 @@ struct Options {
   std::vector<std::string> allow;
 };
 
-Result<> create_file(const std::string& path, std::string_view content, mode_t mode) {
-  const Fd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
-  if (!file && errno == EEXIST)
-    return Error{path + " exists, and a key is never overwritten; choose another name"};
-  if (!file) return errno_error("cannot create " + path);
-  auto written = write_all(file.get(), content);
-  if (!written) ::unlink(path.c_str());
-  return written;
-}
-
 int generate_key(const Options& options) {
   const auto key = Ed25519Key::generate();
   const auto private_path = *options.name + ".key";
   const auto public_path = *options.name + ".pub";
-  create_file(private_path, key.private_pem(), 0600).value();
-  if (const auto created = create_file(public_path, key.public_pem(), 0644); !created) {
-    ::unlink(private_path.c_str());
-    created.value();
-  }
+  create_key_files({private_path, key.private_pem()}, {public_path, key.public_pem()});
   diagnostics::info(fmt::format("wrote {}, which signs and must stay secret, and {}, which checks",
                                 private_path, public_path));
   diagnostics::info(
