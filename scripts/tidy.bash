@@ -37,7 +37,7 @@ group_sources() {
 # tidy SOURCE...: checks them as one, unless they have passed with the same headers, flags and checks.
 # shellcheck disable=SC2154
 tidy() {
-  local key unit=$1 output half status=0
+  local key unit=$1 output half status=0 checks=()
   key=$({
     echo "$tidy_setup $*"
     g++ -std=c++20 -MM -MG -nostdinc -I. "$@" | tr -s ' \\\n' '\n' | sort -u |
@@ -45,18 +45,22 @@ tidy() {
   } | sha256sum | cut -d' ' -f1)
   [[ ! -e $passed/$key ]] || return 0
 
+  # Each assertion doubles the paths that the static analyzer would follow through a test.
+  [[ $1 != tests/* ]] || checks=("--checks=-clang-analyzer-*")
   if (($# > 1)); then
     # The static analyzer follows a file of this name into the sources that it includes.
     unit=build-asan/lint/${1%.cpp}-UnifiedSource.cpp
     mkdir -p "$(dirname "$unit")"
-    printf '#include "%s"  // NOLINT(bugprone-suspicious-include)\n' "$@" >"$unit"
+    # One source's private names may hide another's.
+    echo '#pragma clang diagnostic ignored "-Wshadow"' >"$unit"
+    printf '#include "%s"  // NOLINT(bugprone-suspicious-include)\n' "$@" >>"$unit"
   fi
-  if ! output=$(clang-tidy-19 -p build-asan --quiet "$unit" 2>&1); then
+  if ! output=$(clang-tidy-19 -p build-asan --quiet "${checks[@]}" "$unit" 2>&1); then
     if (($# == 1)) || [[ $output != *clang-diagnostic-error* ]]; then
       grep -v 'warnings\? generated' <<<"$output"
       return 1
     fi
-    # They do not compile as one.
+    echo "lint: checking $1 and the $(($# - 1)) behind it in two halves; as one: $(grep -m1 -o 'error: .*' <<<"$output")" >&2
     half=$(($# / 2))
     tidy "${@:1:half}" || status=1
     tidy "${@:half+1}" || status=1

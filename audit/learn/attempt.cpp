@@ -60,7 +60,7 @@ std::optional<Attempt> Attempt::from(const Entry& entry) {
 std::string Attempt::to_string() const {
   if (kind == Kind::lookup)
     return fmt::format("{} (DNS, {})", target.host.to_string(), dns_type_name(dns_type));
-  const auto place = target.host.with_port(target.port);
+  auto place = target.host.with_port(target.port);
   if (kind == Kind::tunnel) return place;
   return fmt::format("{} {}{}", kind == Kind::redirect ? "redirect to" : target.method, place, target.path);
 }

@@ -12,9 +12,9 @@
 namespace weir::lab {
 namespace {
 
-std::string value_of(const Words& flags, std::string_view name, std::string otherwise) {
+std::string value_of(const Words& flags, std::string_view name, const std::string& otherwise) {
   const auto found = std::ranges::find(flags, name);
-  return flags.end() - found >= 2 ? found[1] : std::move(otherwise);
+  return flags.end() - found >= 2 ? found[1] : otherwise;
 }
 
 Words unless_given(const Words& flags, const std::string& name, const std::string& value) {
