@@ -8,5 +8,6 @@ done
 unpack_peers
 for folder in build build-asan; do
   build "$folder"
-  ctest --test-dir "$folder" --verbose -j "$(nproc)" "$@"
+  # The suites spend half their time waiting.
+  ctest --test-dir "$folder" --verbose -j "$((2 * $(nproc)))" "$@"
 done

@@ -1,7 +1,6 @@
 // Faults of the gate's own process, log and clock.
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <glob.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -63,7 +62,7 @@ TEST_F(Faults, AGateKilledUnderLoadHasRecordedAllThatPassedAndTheNextGoesOn) {
   EXPECT_EQ(verified.code, 0) << verified;
 }
 
-TEST_F(Faults, WithItsLogsFolderRemovedTheGateRefusesUntilItIsBack) {
+TEST_F(Faults, WithItsLogsFolderRemovedTheGateRefusesUntilItIsStartedAgain) {
   const TempDir parent;
   const auto folder = parent.make_folder("logs");
   start("", {"--log", folder + "/log.jsonl"});
@@ -74,9 +73,13 @@ TEST_F(Faults, WithItsLogsFolderRemovedTheGateRefusesUntilItIsBack) {
   EXPECT_EQ(gate().fetch(kHealthy, "/unrecorded").header("Weir-Reason"), "log-unavailable");
   EXPECT_FALSE(contains(healthy_.received(), "/unrecorded"));
 
-  parent.make_folder("logs");
-  EXPECT_TRUE(eventually([&] { return serves_the_healthy(); }));
-  log().await({{"event", "gap"}});
+  const auto stopped = gate().serve().stop();
+  EXPECT_EQ(stopped.code, 2);
+  EXPECT_TRUE(stopped.mentions("cannot write the audit log")) << stopped;
+
+  // Landlock holds a running gate to the folder that it started with.
+  start("", {"--log", parent.make_folder("logs") + "/log.jsonl"});
+  EXPECT_TRUE(serves_the_healthy());
   EXPECT_EQ(gate().serve().stop().code, 0);
 }
 
@@ -139,22 +142,29 @@ TEST_F(Faults, WithNoDescriptorLeftTheGateNeitherSpinsNorFloodsItsLogAndRecovers
   EXPECT_TRUE(eventually([&] { return gate().fetch(kAiling).status == 200; }));
 }
 
-// The path of libfaketime, which moves one process's wall clock.
-std::string clock_mover() {
-  glob_t found{};
-  std::string path =
-      ::glob("/usr/lib/*/faketime/libfaketimeMT.so.1", 0, nullptr, &found) == 0 ? found.gl_pathv[0] : "";
-  ::globfree(&found);
-  return path;
+// Builds a library that moves one process's wall clock, once that has been read often enough.
+// libfaketime would also move the timers of the steady clock, as no real change of date does.
+std::string clock_mover(const TempDir& folder, int days) {
+  const auto source = folder.write("mover.c", R"(
+    #include <sys/syscall.h>
+    #include <time.h>
+    #include <unistd.h>
+    int clock_gettime(clockid_t clock, struct timespec* time) {
+      static _Atomic int reads;
+      const int result = syscall(SYS_clock_gettime, clock, time);
+      if (clock == CLOCK_REALTIME && ++reads > 50) time->tv_sec += DAYS * 86400L;
+      return result;
+    })");
+  output_of({"gcc", "-shared", "-fPIC", fmt::format("-DDAYS={}", days), "-o", folder / "mover.so", source});
+  return folder / "mover.so";
 }
 
 TEST_F(Faults, AWallClockThatJumpsCutsNoStreamStopsNoTimerAndBreaksNoChain) {
-  if (clock_mover().empty()) GTEST_SKIP() << "libfaketime is not installed";
-  for (const std::string jump : {"+400d", "-400d"}) {
-    SCOPED_TRACE(jump);
+  for (const int days : {400, -400}) {
+    SCOPED_TRACE(days);
+    const TempDir folder;
     start("timeouts: {head: 1s}", {"--allow", "ailing.example:7000"},
-          {.env = {"LD_PRELOAD=" + clock_mover(), "FAKETIME=" + jump, "FAKETIME_START_AFTER_NUMCALLS=200",
-                   "DONT_FAKE_MONOTONIC=1", "NO_FAKE_STAT=1", "ASAN_OPTIONS=verify_asan_link_order=0"}});
+          {.env = {"LD_PRELOAD=" + clock_mover(folder, days), "ASAN_OPTIONS=verify_asan_link_order=0"}});
     const TcpOrigin origin(kAiling.on(7000).endpoint(), echo);
     auto stream = gate().connect_to_proxy();
     stream.send(request("CONNECT ailing.example:7000", kAiling.host));
