@@ -229,7 +229,8 @@ bool Rule::covers_every_port() const {
 
 const std::vector<std::string>& Rule::methods() const {
   static const std::vector<std::string> kAny;
-  return scope_ != nullptr ? scope_->methods : kAny;
+  const Scope* scope = scope_.get();
+  return scope != nullptr ? scope->methods : kAny;
 }
 
 const PathPattern* Rule::path() const {

@@ -22,7 +22,7 @@ std::tm local_date(WallTime time) {
 }
 
 std::string destination(const Entry& entry, bool with_port) {
-  const std::string host(entry.host.empty() ? entry.address : entry.host);
+  std::string host(entry.host.empty() ? entry.address : entry.host);
   if (host.empty() || entry.port == 0 || !with_port) return host;
   return host.find(':') == std::string::npos ? fmt::format("{}:{}", host, entry.port)
                                              : fmt::format("[{}]:{}", host, entry.port);

@@ -44,7 +44,8 @@ bool take(const char*& rest, const std::array<const char*, N>& formats, std::tm&
 microseconds take_fraction(const char*& rest) {
   microseconds fraction(0);
   if (*rest != '.') return fraction;
-  for (long unit = 100'000; *++rest >= '0' && *rest <= '9'; unit /= 10)
+  ++rest;
+  for (long unit = 100'000; *rest >= '0' && *rest <= '9'; unit /= 10, ++rest)
     fraction += microseconds((*rest - '0') * unit);
   return fraction;
 }
