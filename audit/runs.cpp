@@ -60,7 +60,8 @@ Result<std::string> state_folder() {
     const passwd* user = ::getpwuid(::getuid());
     home = user != nullptr ? user->pw_dir : nullptr;
   }
-  if (!absolute(home)) return Error{"there is no home folder to keep runs in; set XDG_STATE_HOME"};
+  if (home == nullptr || home[0] != '/')
+    return Error{"there is no home folder to keep runs in; set XDG_STATE_HOME"};
   return std::string(home) + "/.local/state/weir";
 }
 

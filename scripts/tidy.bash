@@ -11,6 +11,7 @@ group_sources() {
       if (file == "") return
       split(file, parts, "/")
       owner = parts[1] != "tests" ? parts[1] : parts[2] != "e2e" ? parts[2] "-tests" : parts[3] "-e2e"
+      if (has_own_flags) owner = file
       for (number = 1; ; number++) {
         group = owner " " number
         fits = size[group] < 14
@@ -22,7 +23,8 @@ group_sources() {
       members[group] = members[group] " " file
       split("", names)
     }
-    FNR == 1 { place(); file = FILENAME; unnamed = 0 }
+    FNR == 1 { place(); file = FILENAME; unnamed = has_own_flags = 0 }
+    /WEIR_SOURCE_DIR/ { has_own_flags = 1 }
     /^namespace \{/ { unnamed = 1; next }
     /^\}  \/\/ namespace$/ { unnamed = 0 }
     /^int main/ { names["main"] = 1 }
@@ -37,7 +39,7 @@ group_sources() {
 # tidy SOURCE...: checks them as one, unless they have passed with the same headers, flags and checks.
 # shellcheck disable=SC2154
 tidy() {
-  local key unit=$1 output half status=0 checks=()
+  local key unit=$1 output half status=0 checks=
   key=$({
     echo "$tidy_setup $*"
     g++ -std=c++20 -MM -MG -nostdinc -I. "$@" | tr -s ' \\\n' '\n' | sort -u |
@@ -46,16 +48,18 @@ tidy() {
   [[ ! -e $passed/$key ]] || return 0
 
   # Each assertion doubles the paths that the static analyzer would follow through a test.
-  [[ $1 != tests/* ]] || checks=("--checks=-clang-analyzer-*")
+  [[ $1 != tests/* ]] || checks=-clang-analyzer-*
   if (($# > 1)); then
     # The static analyzer follows a file of this name into the sources that it includes.
     unit=build-asan/lint/${1%.cpp}-UnifiedSource.cpp
+    # It would match one source's declarations against another's headers.
+    checks+=,-bugprone-forward-declaration-namespace
     mkdir -p "$(dirname "$unit")"
     # One source's private names may hide another's.
     echo '#pragma clang diagnostic ignored "-Wshadow"' >"$unit"
     printf '#include "%s"  // NOLINT(bugprone-suspicious-include)\n' "$@" >>"$unit"
   fi
-  if ! output=$(clang-tidy-19 -p build-asan --quiet "${checks[@]}" "$unit" 2>&1); then
+  if ! output=$(clang-tidy-19 -p build-asan --quiet --checks="$checks" "$unit" 2>&1); then
     if (($# == 1)) || [[ $output != *clang-diagnostic-error* ]]; then
       grep -v 'warnings\? generated' <<<"$output"
       return 1

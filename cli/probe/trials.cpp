@@ -99,9 +99,11 @@ class Trials {
     }
     if (attempts.empty()) return;
     std::vector<std::string> names;
+    names.reserve(attempts.size());
     for (const auto& attempt : attempts) names.emplace_back(attempt.name);
     const auto outside = runner_.unconfined(names);
     std::vector<bool> controls;
+    controls.reserve(attempts.size());
     for (const auto& attempt : attempts) controls.push_back(got_through(attempt, outside, false));
 
     const auto& client = settings_.policy->default_client();
