@@ -48,7 +48,7 @@ tidy() {
   [[ ! -e $passed/$key ]] || return 0
 
   # Each assertion doubles the paths that the static analyzer would follow through a test.
-  [[ $1 != tests/* ]] || checks=-clang-analyzer-*
+  [[ $1 != tests/* ]] || checks="-clang-analyzer-*"
   if (($# > 1)); then
     # The static analyzer follows a file of this name into the sources that it includes.
     unit=build-asan/lint/${1%.cpp}-UnifiedSource.cpp
