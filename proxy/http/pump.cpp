@@ -1,7 +1,5 @@
 #include "proxy/http/pump.hpp"
 
-#include <sys/socket.h>
-
 #include <algorithm>
 #include <optional>
 
@@ -16,42 +14,9 @@ constexpr std::uint64_t kWorthSplicing = 16 * limits::kKiB;
 // The tail of a large transfer is often small, so it takes a smaller piece to go back to copying.
 constexpr std::uint64_t kWorthCopying = 2 * limits::kKiB;
 
-constexpr std::uint64_t kGatherAfterBytes = 4096 * limits::kKiB;
-constexpr int kGatheredBytes = 512 * limits::kKiB;
-constexpr Duration kGatheringTime{2};
-
-// While a fast transfer lasts, has the kernel gather a large piece before it wakes us, which takes
-// far fewer system calls. Whatever has come is let through once the flow pauses.
-class Gathering {
- public:
-  explicit Gathering(io::Socket& socket) : socket_(socket), pause_(socket.loop(), [this] { end(); }) {}
-  Gathering(const Gathering&) = delete;
-  ~Gathering() { end(); }
-
-  void moved(std::uint64_t bytes) {
-    const bool was_on = is_on();
-    unpaused_ += bytes;
-    if (is_on() && !was_on) wake_at(kGatheredBytes);
-    pause_.set(kGatheringTime);
-  }
-
- private:
-  bool is_on() const { return unpaused_ >= kGatherAfterBytes; }
-  void wake_at(int bytes) { ::setsockopt(socket_.fd(), SOL_SOCKET, SO_RCVLOWAT, &bytes, sizeof bytes); }
-  void end() {
-    if (is_on()) wake_at(1);
-    unpaused_ = 0;
-  }
-
-  io::Socket& socket_;
-  io::Timer pause_;
-  std::uint64_t unpaused_ = 0;
-};
-
 // Splices while the pieces are large. Gives nothing when the caller should go on by copying; the
 // end of the stream is left for the caller to find.
 io::Task<std::optional<PumpEnd>> splice_large_pieces(BodySource& source, Channel& to, Meter& meter) {
-  std::optional<Gathering> gathering;
   for (auto from = source.bare(); from.channel != nullptr; from = source.bare()) {
     {
       Pipe pipe(to.input().spares());
@@ -62,8 +27,6 @@ io::Task<std::optional<PumpEnd>> splice_large_pieces(BodySource& source, Channel
       if (!read.moved()) break;
       if (!meter.admit(read.size)) co_return PumpEnd::cut;
       source.skip(read.size);
-      if (!gathering) gathering.emplace(from.channel->socket());
-      gathering->moved(read.size);
       while (!pipe.empty()) {
         const auto written = io::Transfer::of(pipe.drain_to(to.socket().fd()));
         if (written.failed() || written.ended()) co_return PumpEnd::sink_broken;
