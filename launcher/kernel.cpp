@@ -32,11 +32,14 @@ Fd must_open(Fd opened, std::string_view step) {
 
 Fd open_at(int folder, const std::string& path, int flags, std::uint64_t resolve) {
   constexpr int kAttempts = 64;
+  const char* name = path.empty() ? "." : path.c_str();
+  // systemd's RestrictSUIDSGID, which DynamicUser implies, refuses openat2.
+  if (resolve == 0) return Fd(::openat(folder, name, flags | O_CLOEXEC, 0600));
   const open_how how{.flags = static_cast<std::uint64_t>(flags | O_CLOEXEC),
                      .mode = (flags & O_CREAT) != 0 ? 0600U : 0U,
                      .resolve = resolve};
   for (int attempt = 1;; ++attempt) {
-    const auto fd = ::syscall(SYS_openat2, folder, path.empty() ? "." : path.c_str(), &how, sizeof how);
+    const auto fd = ::syscall(SYS_openat2, folder, name, &how, sizeof how);
     // A rename anywhere on the machine makes a confined look-up ask for another try.
     if (fd >= 0 || errno != EAGAIN || attempt == kAttempts) return Fd(static_cast<int>(fd));
   }
