@@ -20,8 +20,26 @@ enum Field : std::size_t {
   kChildrenUser,
   kChildrenSystem,
   kThreads = 20,
-  kResidentPages = 24
+  kMappedBytes = 23,
+  kResidentPages
 };
+
+// False for a thread that has ended, or is ending.
+bool has_memory(const std::vector<std::uint64_t>& status) {
+  return status.size() > kResidentPages && status[kMappedBytes] > 0;
+}
+
+// The folder that shows a process's memory and descriptors. Its own shows none once its first thread
+// has ended, though others may go on.
+std::string live_task(int proc, int id) {
+  auto process = std::to_string(id);
+  if (has_memory(read_process_status(proc, process))) return process;
+  for (const auto& thread : entries_at(proc, process + "/task").value_or(std::vector<FolderEntry>())) {
+    auto task = fmt::format("{}/task/{}", id, thread.name);
+    if (has_memory(read_process_status(proc, task))) return task;
+  }
+  return process;
+}
 
 }  // namespace
 
@@ -47,7 +65,7 @@ std::map<dev_t, std::uint64_t> nameless_bytes(int proc) {
   std::map<dev_t, std::uint64_t> bytes;
   std::set<std::pair<dev_t, ino_t>> counted;
   for (const int id : process_ids(proc)) {
-    const auto folder = open_at(proc, fmt::format("{}/fd", id), O_PATH | O_DIRECTORY);
+    const auto folder = open_at(proc, live_task(proc, id) + "/fd", O_PATH | O_DIRECTORY);
     for (const auto& entry : entries_at(folder.get(), "").value_or(std::vector<FolderEntry>())) {
       struct stat file{};
       if (::fstatat(folder.get(), entry.name.c_str(), &file, 0) != 0) continue;
@@ -64,7 +82,7 @@ void Census::take(int proc) {
   std::uint64_t with_children = 0;
   tasks_ = resident_bytes_ = 0;
   for (const int id : process_ids(proc)) {
-    const auto status = read_process_status(proc, std::to_string(id));
+    auto status = read_process_status(proc, std::to_string(id));
     if (status.size() <= kResidentPages) continue;
     with_children += status[kChildrenUser] + status[kChildrenSystem];
     if (id == kInit) continue;
@@ -72,7 +90,9 @@ void Census::take(int proc) {
     with_children += own;
     ticks_seen_ += own - std::min(own, last_ticks_[id]);
     tasks_ += status[kThreads];
-    resident_bytes_ += status[kResidentPages] * static_cast<std::uint64_t>(::getpagesize());
+    if (!has_memory(status)) status = read_process_status(proc, live_task(proc, id));
+    if (has_memory(status))
+      resident_bytes_ += status[kResidentPages] * static_cast<std::uint64_t>(::getpagesize());
   }
   last_ticks_ = std::move(ticks);
   ticks_with_children_ = with_children;
@@ -87,9 +107,10 @@ std::uint64_t Census::exact_memory(int proc, std::uint64_t in_files) {
   std::uint64_t own_kib = 0, shared_kib = 0;
   for (const int id : process_ids(proc)) {
     if (id == kInit) continue;
-    auto text = read_at(proc, fmt::format("{}/smaps_rollup", id)).value_or("");
+    const auto task = live_task(proc, id);
+    auto text = read_at(proc, task + "/smaps_rollup").value_or("");
     const bool exact = !text.empty();
-    if (!exact) text = read_at(proc, fmt::format("{}/status", id)).value_or("");
+    if (!exact) text = read_at(proc, task + "/status").value_or("");
     own_kib += number_after(text, exact ? "Pss_Anon:" : "RssAnon:").value_or(0);
     own_kib += number_after(text, exact ? "SwapPss:" : "VmSwap:").value_or(0);
     shared_kib += number_after(text, exact ? "Pss_Shmem:" : "RssShmem:").value_or(0);

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 #include <sys/mount.h>
+#include <sys/syscall.h>
 
 #include "tests/e2e/launcher/support.hpp"
 
@@ -109,6 +110,32 @@ TEST_P(Limits, DiskCoversWhatGrantedFoldersGrowBy) {
   const auto nameless =
       shell("exec 3>a 4>b; rm a b; head -c 900K /dev/zero >&3; head -c 900K /dev/zero >&4; sleep 30");
   expect_hit(limited("disk=1MiB", nameless, {"--write", "."}), "disk");
+}
+
+// Python that takes 64 MiB of memory, or 1800 KiB of the working directory, where no name shows it.
+constexpr const char* kHoldMemory = "held = b'x' * (64 << 20)";
+constexpr const char* kHoldMemfd =
+    "f = os.memfd_create(''); [os.write(f, bytes(1 << 20)) for _ in range(64)]";
+constexpr const char* kHoldUnlinked =
+    "[(f := os.open('a', os.O_CREAT | os.O_WRONLY), os.remove('a'), os.write(f, bytes(900 << 10))) for _ in "
+    "'ab']";
+
+TEST_P(Limits, AProcessIsStillMeasuredOnceItsFirstThreadHasEnded) {
+  const auto in_second_thread = [](const char* hold, double seconds) {
+    return python(fmt::format(R"(
+import ctypes, os, threading, time
+def work():
+  while 'zombie' not in open('/proc/self/status').read(): time.sleep(0.01)
+  {}
+  time.sleep({}); os._exit(0)
+threading.Thread(target=work).start()
+ctypes.CDLL(None).syscall({}, 0))",
+                              hold, seconds, SYS_exit));
+  };
+  expect_within(limited("memory=32MiB", in_second_thread("pass", 0.4)));
+  expect_hit(limited("memory=32MiB", in_second_thread(kHoldMemory, 10)), "memory");
+  expect_hit(limited("memory=32MiB", in_second_thread(kHoldMemfd, 10)), "memory");
+  expect_hit(limited("disk=1MiB", in_second_thread(kHoldUnlinked, 10), {"--write", "."}), "disk");
 }
 
 TEST_P(Limits, OutputCountsBothStreamsAndIsCutExactly) {
