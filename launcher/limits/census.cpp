@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <set>
 
 #include "base/text.hpp"
@@ -61,20 +62,27 @@ bool has_filled_descriptors(int proc, const std::string& process, std::uint64_t 
   return open && open->size() >= limit / 2;
 }
 
-std::map<dev_t, std::uint64_t> nameless_bytes(int proc) {
-  std::map<dev_t, std::uint64_t> bytes;
+NamelessFiles find_nameless_files(int proc) {
+  NamelessFiles found;
   std::set<std::pair<dev_t, ino_t>> counted;
   for (const int id : process_ids(proc)) {
-    const auto folder = open_at(proc, live_task(proc, id) + "/fd", O_PATH | O_DIRECTORY);
+    if (id == kInit) continue;
+    const auto task = live_task(proc, id);
+    const auto folder = open_at(proc, task + "/fd", O_RDONLY | O_DIRECTORY);
+    bool refused = !folder && errno == EACCES;
     for (const auto& entry : entries_at(folder.get(), "").value_or(std::vector<FolderEntry>())) {
       struct stat file{};
-      if (::fstatat(folder.get(), entry.name.c_str(), &file, 0) != 0) continue;
-      if (S_ISREG(file.st_mode) && file.st_nlink == 0 && counted.emplace(file.st_dev, file.st_ino).second) {
-        bytes[file.st_dev] += static_cast<std::uint64_t>(file.st_blocks) * S_BLKSIZE;
+      if (::fstatat(folder.get(), entry.name.c_str(), &file, 0) != 0) {
+        refused = refused || errno == EACCES;
+      } else if (S_ISREG(file.st_mode) && file.st_nlink == 0 &&
+                 counted.emplace(file.st_dev, file.st_ino).second) {
+        found.bytes[file.st_dev] += static_cast<std::uint64_t>(file.st_blocks) * S_BLKSIZE;
       }
     }
+    // One that has ended refuses too.
+    if (refused && has_memory(read_process_status(proc, task))) found.complete = false;
   }
-  return bytes;
+  return found;
 }
 
 void Census::take(int proc) {

@@ -18,8 +18,13 @@ std::vector<int> process_ids(int proc);
 // Whether a process has filled its table of `limit` descriptors, even if it has begun to close them.
 bool has_filled_descriptors(int proc, const std::string& process, std::uint64_t limit);
 
-// The room taken by files that are still open but have no name, for each device.
-std::map<dev_t, std::uint64_t> nameless_bytes(int proc);
+// Files that are still open but have no name.
+struct NamelessFiles {
+  std::map<dev_t, std::uint64_t> bytes;  // for each device
+  // False if some process does not show its descriptors, as when its program cannot be read.
+  bool complete = true;
+};
+NamelessFiles find_nameless_files(int proc);
 
 class Census {
  public:

@@ -10,6 +10,10 @@
 namespace weir::launcher {
 namespace {
 
+struct DeviceUsage {
+  std::uint64_t seen = 0, lost = 0;
+};
+
 std::uint64_t free_bytes(const std::string& path) {
   struct statfs usage{};
   ::statfs(path.c_str(), &usage);
@@ -38,17 +42,23 @@ std::uint64_t DiskMeter::growth(int proc, std::uint64_t allowance, bool insist) 
   for (const auto& folder : folders_) at_most += excess(folder.free_at_last_walk, free_bytes(folder.path));
   if (folders_.empty() || (at_most < allowance && !insist)) return growth_;
 
-  auto nameless = nameless_bytes(proc);
-  growth_ = 0;
+  auto nameless = find_nameless_files(proc);
+  std::map<dev_t, DeviceUsage> devices;
   for (auto& folder : folders_) {
     folder.free_at_last_walk = free_bytes(folder.path);
     const auto tree = scan_tree(folder.path);
-    // A box that shuts a folder is charged with all that its file system has lost.
-    const auto lost =
-        tree.unseen.size() > folder.unseen_before ? excess(folder.free_before, folder.free_at_last_walk) : 0;
-    growth_ += std::max(excess(tree.disk_bytes, folder.bytes_before), lost);
-    if (const auto status = status_of(folder.path)) growth_ += std::exchange(nameless[status->st_dev], 0);
+    const auto status = status_of(folder.path);
+    const dev_t device = status ? status->st_dev : 0;
+    auto& usage = devices[device];
+    usage.seen += excess(tree.disk_bytes, folder.bytes_before) + std::exchange(nameless.bytes[device], 0);
+    // A box that shuts a folder, or a process's descriptors, is charged with all that the file system has
+    // lost.
+    if (tree.unseen.size() > folder.unseen_before || !nameless.complete) {
+      usage.lost = excess(folder.free_before, folder.free_at_last_walk);
+    }
   }
+  growth_ = 0;
+  for (const auto& [device, usage] : devices) growth_ += std::max(usage.seen, usage.lost);
   return growth_;
 }
 

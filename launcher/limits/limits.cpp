@@ -36,6 +36,11 @@ dev_t memfd_device() {
   return status ? status->st_dev : 0;
 }
 
+// What the whole machine holds in memory file systems and memfds.
+std::uint64_t shared_memory(int proc) {
+  return number_after(read_at(proc, "meminfo").value_or(""), "Shmem:").value_or(0) * 1024;
+}
+
 Duration duration_of(const timeval& time) {
   return Duration(time.tv_sec * 1000 + time.tv_usec / 1000);
 }
@@ -104,6 +109,7 @@ void Limits::start(int proc, int root) {
   proc_ = proc;
   root_ = root;
   used_at_start_ = used_in_root();
+  if (cgroup_.version(Controller::memory) == 0) shared_at_start_ = shared_memory(proc_);
   started_ = Clock::now();
   next_check_ = started_ + kCloseInterval;
   next_slow_check_ = started_ + kSlowInterval;
@@ -129,7 +135,13 @@ void Limits::check_memory(std::uint64_t scratch) {
     return;
   }
   if (const auto now = Clock::now(); now >= next_slow_check_) {
-    memory_files_ = nameless_bytes(proc_)[memfd_device()];
+    auto nameless = find_nameless_files(proc_);
+    memory_files_ = nameless.bytes[memfd_device()];
+    // A box that shuts a process's descriptors is charged with all that the machine has gained.
+    if (!nameless.complete) {
+      const auto known = shared_at_start_ + scratch;
+      memory_files_ = std::max(known + memory_files_, shared_memory(proc_)) - known;
+    }
     next_slow_check_ = now + std::max<Clock::duration>(kSlowInterval, (Clock::now() - now) * kRestPerWork);
   }
   auto used = census_.resident_bytes() + scratch + memory_files_;

@@ -78,7 +78,7 @@ class Limits {
   std::vector<Limit> limits_, new_hits_;
 
   int proc_ = -1, root_ = -1;
-  std::uint64_t used_at_start_ = 0, memory_files_ = 0;
+  std::uint64_t used_at_start_ = 0, shared_at_start_ = 0, memory_files_ = 0;
   Instant started_, next_check_, next_slow_check_;
   Usage usage_;
 };

@@ -3,6 +3,7 @@
 #include <linux/netlink.h>
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -63,6 +64,10 @@ void add_refusals(SyscallFilter& filter, const FilterOptions& options) {
   for (const scmp_datum_t request : {TIOCSTI, TIOCLINUX}) {
     filter.add(refuse, SCMP_SYS(ioctl), {{1, SCMP_CMP_MASKED_EQ, kLow32Bits, request}});
   }
+  // It would hide a process's descriptors from the limits. ssh-agent and gpg ask for it, and some
+  // programs stop if it fails, so it succeeds and does nothing.
+  filter.add(SCMP_ACT_ERRNO(0), SCMP_SYS(prctl),
+             {{0, SCMP_CMP_MASKED_EQ, kLow32Bits, PR_SET_DUMPABLE}, {1, SCMP_CMP_EQ, 0}});
   refuse_other_sockets(filter);
   if (options.fix_affinity) filter.add(refuse, SCMP_SYS(sched_setaffinity));
 }

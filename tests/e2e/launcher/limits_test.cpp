@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include "tests/e2e/launcher/support.hpp"
@@ -136,6 +137,37 @@ ctypes.CDLL(None).syscall({}, 0))",
   expect_hit(limited("memory=32MiB", in_second_thread(kHoldMemory, 10)), "memory");
   expect_hit(limited("memory=32MiB", in_second_thread(kHoldMemfd, 10)), "memory");
   expect_hit(limited("disk=1MiB", in_second_thread(kHoldUnlinked, 10), {"--write", "."}), "disk");
+}
+
+TEST_P(Limits, AProcessThatAsksNotToBeDumpableIsStillMeasured) {
+  const auto undumpable = [](const char* hold, double seconds) {
+    return python(fmt::format(
+        "import ctypes, os, time\nassert ctypes.CDLL(None).prctl({}, 0, 0, 0, 0) == 0\n{}\ntime.sleep({})",
+        PR_SET_DUMPABLE, hold, seconds));
+  };
+  expect_hit(limited("memory=32MiB", undumpable(kHoldMemfd, 10)), "memory");
+  expect_hit(limited("disk=1MiB", undumpable(kHoldUnlinked, 10), {"--write", "."}), "disk");
+
+  // It is not charged with what others write beside it.
+  auto box =
+      start({"--limit", "disk=1MiB", "--write", "."}, undumpable("print('up', flush=True); input()", 0.4));
+  box.await_output("up");
+  home.write("large", noise(2 << 20));
+  box.write("\n");
+  expect_within(box.wait());
+}
+
+TEST_P(Limits, AProgramThatCannotBeReadIsChargedWithWhatTheMachineLoses) {
+  output_of(shell("install -m 111 \"$(command -v python3)\" unreadable"), surroundings());
+  const auto unreadable = [](const char* hold, double seconds) {
+    return Words{"./unreadable", "-IS", "-c",
+                 fmt::format("import os, time\n{}\ntime.sleep({})", hold, seconds)};
+  };
+  expect_within(limited("disk=1MiB", unreadable("pass", 0.4), {"--write", "."}));
+  expect_hit(limited("disk=1MiB", unreadable(kHoldUnlinked, 10), {"--write", "."}), "disk");
+  // Far more than the limit, since other programs may free some meanwhile.
+  const auto* memfd = "f = os.memfd_create(''); [os.write(f, bytes(1 << 20)) for _ in range(256)]";
+  expect_hit(limited("memory=32MiB", unreadable(memfd, 10)), "memory");
 }
 
 TEST_P(Limits, OutputCountsBothStreamsAndIsCutExactly) {
