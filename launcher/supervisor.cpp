@@ -137,8 +137,7 @@ struct Supervisor::State {
 
   void check_limits(bool last) {
     const auto status = outcome.wait_status.value_or(0);
-    const Limits::Signs signs{streams.output().cut, watcher->saw_descriptors_filled(),
-                              WIFSIGNALED(status) && WTERMSIG(status) == SIGXFSZ};
+    const Limits::Signs signs{streams.output().cut, WIFSIGNALED(status) && WTERMSIG(status) == SIGXFSZ};
     for (const auto& limit : limits.check(signs, last)) {
       ended_by_limit = ended_by_limit || limit.hit == Effect::ends;
       record_hit(limit);
@@ -202,8 +201,7 @@ Protections Supervisor::await_confinement() {
   state.inside = state.box.await_confinement();
   const bool observes_calls = static_cast<bool>(state.inside.listener);
   state.owners.attach(std::move(state.socket_table), state.inside.proc.get());
-  state.watcher.emplace(std::move(state.inside.listener), state.inside.root.get(),
-                        state.launch.limits.open_files, state.owners, state.log);
+  state.watcher.emplace(std::move(state.inside.listener), state.inside.root.get(), state.owners, state.log);
   return {state.no_capture, state.launch.host.landlock_abi, observes_calls, state.limits.in_force()};
 }
 

@@ -53,13 +53,15 @@ std::vector<int> process_ids(int proc) {
   return ids;
 }
 
-bool has_filled_descriptors(int proc, const std::string& process, std::uint64_t limit) {
-  // The lowest free one is always given out, but a shell moves its script to the very top.
-  for (const auto from_top : {1U, 2U}) {
-    if (!status_at(proc, fmt::format("{}/fd/{}", process, limit - from_top))) return false;
-  }
-  const auto open = entries_at(proc, process + "/fd");
-  return open && open->size() >= limit / 2;
+bool has_filled_descriptors(int proc, std::uint64_t limit) {
+  return std::ranges::any_of(process_ids(proc), [&](int id) {
+    // The lowest free one is always given out, but a shell moves its script to the very top.
+    for (const auto from_top : {1U, 2U}) {
+      if (!status_at(proc, fmt::format("{}/fd/{}", id, limit - from_top))) return false;
+    }
+    const auto open = entries_at(proc, fmt::format("{}/fd", id));
+    return id != kInit && open && open->size() >= limit / 2;
+  });
 }
 
 NamelessFiles find_nameless_files(int proc) {

@@ -15,8 +15,8 @@ namespace weir::launcher {
 // The processes in a /proc, newest first.
 std::vector<int> process_ids(int proc);
 
-// Whether a process has filled its table of `limit` descriptors, even if it has begun to close them.
-bool has_filled_descriptors(int proc, const std::string& process, std::uint64_t limit);
+// Whether some process has filled its table of `limit` descriptors, even if it has begun to close them.
+bool has_filled_descriptors(int proc, std::uint64_t limit);
 
 // Files that are still open but have no name.
 struct NamelessFiles {

@@ -181,10 +181,12 @@ std::vector<Limit> Limits::check(const Signs& signs, bool last) {
   if (running && asked_.wall_time && now - started_ >= *asked_.wall_time) note_hit("wall_time", Effect::ends);
   if (cgroup_.was_throttled()) note_hit("cpus", Effect::slows);
   if (signs.output_cut) note_hit("output", Effect::ends);
-  if (signs.descriptors_filled) note_hit("open_files", Effect::refuses);
+  if (asked_.open_files && has_filled_descriptors(proc_, *asked_.open_files))
+    note_hit("open_files", Effect::refuses);
   if (signs.file_too_large && restraints_.file_bytes) note_hit("disk", Effect::refuses);
 
-  const bool closely = asked_.memory || asked_.processes || asked_.disk || asked_.cpu_time;
+  const bool closely =
+      asked_.memory || asked_.processes || asked_.disk || asked_.cpu_time || asked_.open_files;
   const auto rest = std::clamp<Clock::duration>(
       (Clock::now() - now) * kRestPerWork, closely ? kCloseInterval : kDefaultInterval, kLongestInterval);
   next_check_ = Clock::now() + rest;

@@ -42,7 +42,6 @@ class Limits {
   // What only others can see.
   struct Signs {
     bool output_cut = false;
-    bool descriptors_filled = false;
     bool file_too_large = false;
   };
 

@@ -16,7 +16,6 @@
 
 #include "audit/json.hpp"
 #include "launcher/files/path.hpp"
-#include "launcher/limits/census.hpp"
 
 namespace weir::launcher {
 namespace {
@@ -51,12 +50,10 @@ bool is_surely_missing(int root, const std::string& path) {
 
 }  // namespace
 
-CallWatcher::CallWatcher(Fd listener, int root, std::optional<std::uint64_t> open_files, SocketOwners& owners,
-                         audit::Log& log)
+CallWatcher::CallWatcher(Fd listener, int root, SocketOwners& owners, audit::Log& log)
     : listener_(std::move(listener)),
       host_proc_(must_open(open_at(AT_FDCWD, "/proc", O_PATH), "cannot open /proc")),
       root_(root),
-      open_files_(open_files),
       owners_(owners),
       log_(log) {
   if (!listener_) return;
@@ -83,8 +80,6 @@ void CallWatcher::watch() {
       exec = read_exec(call);
     } else if (call.data.nr == SYS_connect) {
       note_connect(call);
-    } else if (open_files_ && !descriptors_filled_) {
-      descriptors_filled_ = has_filled_descriptors(host_proc_.get(), std::to_string(call.pid), *open_files_);
     }
     // Before the call goes on, so that a command is in the log ahead of its connections.
     if (exec) record(*exec);

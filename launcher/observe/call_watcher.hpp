@@ -25,13 +25,11 @@ constexpr std::size_t kMaxExecBytes = 4096;
 class CallWatcher {
  public:
   // `root` is the box's, and must stay open.
-  CallWatcher(Fd listener, int root, std::optional<std::uint64_t> open_files, SocketOwners& owners,
-              audit::Log& log);
+  CallWatcher(Fd listener, int root, SocketOwners& owners, audit::Log& log);
   ~CallWatcher() { finish(); }
 
   void finish();
   std::uint64_t executed() const { return executed_; }
-  bool saw_descriptors_filled() const { return descriptors_filled_; }
 
  private:
   struct Exec {
@@ -49,11 +47,9 @@ class CallWatcher {
   Fd listener_;
   Fd host_proc_;
   int root_;
-  std::optional<std::uint64_t> open_files_;
   SocketOwners& owners_;
   audit::Log& log_;
   std::atomic<std::uint64_t> executed_ = 0;
-  std::atomic<bool> descriptors_filled_ = false;
   Flag stop_;
   std::thread thread_;
 };

@@ -63,7 +63,7 @@ void confine(const Blueprint& blueprint, const Channel& supervisor) {
   must(::prctl(PR_SET_DUMPABLE, 1), "cannot become observable");
 
   Message confined{Message::Kind::confined};
-  auto listener = load_syscall_filter({restraints.affinity.has_value(), restraints.open_files});
+  auto listener = load_syscall_filter({restraints.affinity.has_value()});
   if (listener) confined.descriptors.push_back(std::move(listener));
   if (!supervisor.send(confined)) ::_exit(kExitFailed);
   supervisor.expect(Message::Kind::go);

@@ -30,6 +30,8 @@ constexpr std::array kRefused = {
 constexpr std::array kAbsent = {SCMP_SYS(clone3), SCMP_SYS(io_uring_setup), SCMP_SYS(io_uring_enter),
                                 SCMP_SYS(io_uring_register)};
 
+// A signal can interrupt the wait for the listener, so calls such as close and exit_group, whose
+// callers never try again, must stay out of this.
 constexpr std::array kObserved = {SCMP_SYS(execve), SCMP_SYS(execveat), SCMP_SYS(connect)};
 
 // The kernel reads only this much of an int argument.
@@ -72,19 +74,12 @@ void add_refusals(SyscallFilter& filter, const FilterOptions& options) {
   if (options.fix_affinity) filter.add(refuse, SCMP_SYS(sched_setaffinity));
 }
 
-void add_observation(SyscallFilter& filter, const FilterOptions& options) {
-  for (const int call : kObserved) filter.add(SCMP_ACT_NOTIFY, call);
-  if (!options.open_files) return;
-  filter.add(SCMP_ACT_NOTIFY, SCMP_SYS(close), {{0, SCMP_CMP_GE, *options.open_files / 2}});
-  filter.add(SCMP_ACT_NOTIFY, SCMP_SYS(exit_group));
-}
-
 }  // namespace
 
 Fd load_syscall_filter(const FilterOptions& options) {
   SyscallFilter observing;
   add_refusals(observing, options);
-  add_observation(observing, options);
+  for (const int call : kObserved) observing.add(SCMP_ACT_NOTIFY, call);
   const int result = observing.load();
   if (result == 0) return observing.listener();
   if (result != -EBUSY) SyscallFilter::check(result);

@@ -80,12 +80,25 @@ TEST_P(Limits, Processes) {
   }
 }
 
-TEST_P(Limits, OpenFilesAreNoticedWhetherOrNotTheyAreClosedAgain) {
+TEST_P(Limits, OpenFilesAreRefusedAndAFullTableIsNoticed) {
   work.write("script", "true\n");
   expect_within(limited("open_files=32", {"bash", "script"}));
-  expect_hit(limited("open_files=32", python("import os; [os.dup(1) for _ in range(40)]")), "open_files");
-  expect_hit(limited("open_files=32", python("[open('/dev/null') for _ in range(40)]")), "open_files");
+  const auto filler = python("import os, time\ntry: [os.dup(1) for _ in range(40)]\nfinally: time.sleep(1)");
+  expect_hit(limited("open_files=32", filler), "open_files");
   EXPECT_NE(limited("open_files=32", shell("ulimit -n 33")).code, 0);
+}
+
+TEST_P(Limits, OpenFilesLetsNoSignalInterruptAClose) {
+  const auto closer = python(R"(
+import ctypes, os, signal
+close = ctypes.CDLL(None).close
+signal.signal(signal.SIGALRM, lambda *_: None)
+signal.setitimer(signal.ITIMER_REAL, 0.0002, 0.0002)
+failed = sum(close(os.dup2(1, 20)) != 0 for _ in range(20000))
+signal.setitimer(signal.ITIMER_REAL, 0)
+print(failed))");
+  EXPECT_EQ(limited("open_files=32", closer).out, "0\n");
+  EXPECT_EQ(outside(closer).out, "0\n");
 }
 
 TEST_P(Limits, DiskCoversTheScratchFoldersTogether) {
