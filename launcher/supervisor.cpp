@@ -145,7 +145,8 @@ struct Supervisor::State {
   }
 
   void record_hit(const Limit& limit) {
-    constexpr std::array<std::string_view, 3> kConsequences = {"the box is slowed down",
+    constexpr std::array<std::string_view, 4> kConsequences = {"the box is slowed down",
+                                                               "the box has room for no more",
                                                                "the box is refused more", "the box is ended"};
     const auto same = [&](const Limit& earlier) { return earlier.key == limit.key; };
     std::erase_if(outcome.hits, same);

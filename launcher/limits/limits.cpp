@@ -154,10 +154,11 @@ void Limits::check_processes() {
   usage_.peak_processes = std::max(usage_.peak_processes, census_.tasks());
   if (cgroup_.version(Controller::pids) != 0) {
     if (cgroup_.refused_a_process()) note_hit("processes", Effect::refuses);
+  } else if (::geteuid() == 0) {
+    if (census_.tasks() > processes_) note_hit("processes", Effect::ends);
   } else if (census_.tasks() >= processes_) {
-    // Where the rlimit holds, a count can still be high, by those that ended while it was made.
-    const bool unrestrained = ::geteuid() == 0 && census_.tasks() > processes_;
-    note_hit("processes", unrestrained ? Effect::ends : Effect::refuses);
+    // The rlimit keeps no count of its refusals.
+    note_hit("processes", Effect::fills);
   }
 }
 

@@ -20,8 +20,8 @@ constexpr std::uint64_t kDefaultDisk = std::uint64_t{64} << 30;
 constexpr std::uint64_t kDefaultMemoryPercent = 75;  // of the machine's
 
 struct Limit {
-  // What a hit does to the run.
-  enum class Effect { slows, refuses, ends };
+  // What a hit does to the run. A box that `fills` a limit may or may not have asked for more.
+  enum class Effect { slows, fills, refuses, ends };
 
   std::string key;    // as in the policy
   std::string value;  // as a user would write it

@@ -26,8 +26,8 @@ struct Limits : testing::TestWithParam<bool>, Workspace {
     return run(Words{"-q", "--limit", limit} + flags, command);
   }
 
-  void expect_hit(const Outcome& outcome, const std::string& key) const {
-    EXPECT_EQ(outcome.code, 124) << outcome;
+  void expect_hit(const Outcome& outcome, const std::string& key, int code = 124) const {
+    EXPECT_EQ(outcome.code, code) << outcome;
     EXPECT_TRUE(outcome.mentions(fmt::format("weir: the {} limit of ", key))) << outcome;
     EXPECT_FALSE(log().all({{"event", "limit"}, {"limit", key}, {"alert", "true"}}).empty()) << log().text();
     EXPECT_EQ(record("exit")["limit"], key);
@@ -74,10 +74,18 @@ TEST_P(Limits, Processes) {
         fmt::format("i=0; while [ $i -lt {} ]; do sleep 30 & i=$((i+1)); done; sleep {}", count, seconds));
   };
   expect_within(limited("processes=10", sleepers(5, 0)));
-  expect_hit(limited("processes=10", sleepers(30, 30)), "processes");
+  const auto crowded = limited("processes=10", sleepers(30, 30));
+  // An rlimit does not tell whether it refused anything, so the shell's own code stands.
+  expect_hit(crowded, "processes", enforcer("processes") == "rlimit" ? 2 : 124);
   if (enforcer("processes") != "supervisor") {
     EXPECT_EQ(record("exit")["usage"]["peak_processes"].number(), 10);
   }
+}
+
+TEST_P(Limits, ABoxThatUsesAllItsProcessesAndAsksForNoMoreKeepsItsExitCode) {
+  EXPECT_EQ(limited("processes=1", shell("exit 3")).code, 3);
+  EXPECT_EQ(limited("processes=2", shell("sleep 0.2; exit 3")).code, 3);
+  EXPECT_NE(limited("processes=1", shell("sleep 10; exit 3")).code, 3);
 }
 
 TEST_P(Limits, OpenFilesAreRefusedAndAFullTableIsNoticed) {
