@@ -17,6 +17,7 @@
 
 #include "launcher/files/root.hpp"
 #include "launcher/kernel.hpp"
+#include "launcher/limits/census.hpp"
 #include "launcher/process/command.hpp"
 #include "launcher/process/namespaces.hpp"
 #include "netns-setup/netlink.hpp"
@@ -26,6 +27,35 @@ namespace weir::launcher {
 namespace {
 
 using Kind = Message::Kind;
+
+constexpr Duration kStopInterval{100};
+constexpr Duration kCpuTimeWhileSuspended{1000};
+
+// Keeps the box stopped while weir is, and enforces no limit. A timer can send a stopped process
+// SIGCONT, so the box is stopped again and again, and killed if it gets work done all the same.
+class Suspension {
+ public:
+  Suspension()
+      : proc_(must_open(open_at(AT_FDCWD, "/proc", O_PATH), "cannot open /proc")), at_start_(stop()) {}
+
+  void renew() {
+    if (Clock::now() >= next_ && stop() - at_start_ > kCpuTimeWhileSuspended) ::kill(-1, SIGKILL);
+  }
+
+ private:
+  // Gives the box's CPU time.
+  Duration stop() {
+    ::kill(-1, SIGSTOP);
+    census_.take(proc_.get());
+    next_ = Clock::now() + kStopInterval;
+    return census_.cpu_time();
+  }
+
+  Fd proc_;
+  Census census_;
+  Instant next_;
+  Duration at_start_;
+};
 
 void close_all_but(std::vector<int> kept) {
   std::sort(kept.begin(), kept.end());
@@ -175,10 +205,14 @@ pid_t build_and_start(const Blueprint& blueprint, BoxChannels& channels) {
   ::_exit(0);
 }
 
-void obey(const std::optional<Message>& order, pid_t command, const Channel& supervisor) {
+void obey(const std::optional<Message>& order, pid_t command, const Channel& supervisor,
+          std::optional<Suspension>& suspension) {
   if (!order || order->kind == Kind::finish) finish(supervisor);
-  if (order->kind == Kind::suspend) ::kill(-1, SIGSTOP);
-  if (order->kind == Kind::resume) ::kill(-1, SIGCONT);
+  if (order->kind == Kind::suspend) suspension.emplace();
+  if (order->kind == Kind::resume) {
+    suspension.reset();
+    ::kill(-1, SIGCONT);
+  }
   if (order->kind != Kind::signal) return;
   const bool for_whole_job = order->number != SIGUSR1 && order->number != SIGUSR2;
   ::kill(for_whole_job && ::getpgid(command) == command ? -command : command, order->number);
@@ -193,7 +227,9 @@ bool reap(const Fd& signals, pid_t command, const Channel& supervisor) {
     ::waitid(kind, static_cast<id_t>(id), &child, options | WNOHANG | __WALL);
     return child;
   };
-  if (look(P_PID, command, WSTOPPED).si_pid != 0) supervisor.send({Kind::stopped});
+  // A suspended supervisor reads nothing, and this process must never wait for it.
+  pollfd room{supervisor.fd(), POLLOUT, 0};
+  if (look(P_PID, command, WSTOPPED).si_pid != 0 && ::poll(&room, 1, 0) > 0) supervisor.send({Kind::stopped});
   for (;;) {
     if (const auto end = look(P_PID, command, WEXITED | WNOWAIT); end.si_pid != 0) {
       supervisor.send(
@@ -227,10 +263,13 @@ void hand_out_socket(const Channel& channel) {
       must_open(::signalfd(-1, &children, SFD_CLOEXEC | SFD_NONBLOCK), "cannot watch children");
   std::array<pollfd, 3> events = {
       {{signals.get(), POLLIN}, {channels.init.fd(), POLLIN}, {channels.sockets.fd(), POLLIN}}};
+  std::optional<Suspension> suspension;
   for (;;) {
-    must(::poll(events.data(), events.size(), -1), "cannot wait");
+    must(::poll(events.data(), events.size(), suspension ? static_cast<int>(kStopInterval.count()) : -1),
+         "cannot wait");
+    if (suspension) suspension->renew();
     if (events[0].revents != 0 && !reap(signals, command, channels.init)) events[0].fd = -1;
-    if (events[1].revents != 0) obey(channels.init.receive(), command, channels.init);
+    if (events[1].revents != 0) obey(channels.init.receive(), command, channels.init, suspension);
     if (events[2].revents != 0) hand_out_socket(channels.sockets);
   }
 }

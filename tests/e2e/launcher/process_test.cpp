@@ -235,6 +235,37 @@ TEST_F(OnATerminal, CtrlZSuspendsWeirWithItsBoxAndFgResumesThem) {
   type("word", "got word 4");
 }
 
+TEST_F(OnATerminal, ABoxThatKeepsWakingItselfWhileWeirIsSuspendedIsKilled) {
+  work.write("busy.py", R"(
+import ctypes, signal, struct, sys
+c, timer = ctypes.CDLL(None), ctypes.c_void_p()
+for n in range(int(sys.argv[1])):  # one every 20 ms
+  assert c.timer_create(1, struct.pack('Pii48x', 0, signal.SIGCONT, 0), ctypes.byref(timer)) == 0
+  assert c.timer_settime(timer, 0, struct.pack('4l', 0, 0, *divmod(n * 20_000_000, 10**9)), None) == 0
+signal.signal(signal.SIGINT, signal.SIG_DFL)
+print('busy', 1 + 1, flush=True)
+while True: pass)");
+  // Gives the command's file of status.
+  const auto start_and_suspend = [&](const std::string& timers) {
+    start_box("python3 -IS busy.py " + timers, "busy 2");
+    const auto processes = descendants(user.pid());
+    ::kill(processes.front(), SIGTSTP);
+    user.await_output("Stopped");
+    return fmt::format("/proc/{}/status", processes.back());
+  };
+  const auto waking = start_and_suspend("1000");
+  EXPECT_TRUE(eventually([&] { return contains(read_text(waking), "(zombie)"); }));
+  type("fg; echo code $?", "code 137");
+
+  const auto without_timer = start_and_suspend("0");
+  EXPECT_FALSE(
+      eventually([&] { return contains(read_text(without_timer), "(zombie)"); }, std::chrono::seconds(2)));
+  user.write("fg; echo code $?\n");
+  EXPECT_TRUE(eventually([&] { return contains(read_text(without_timer), "(running)"); }));
+  user.write("\x03");
+  user.await_output("code 130");
+}
+
 TEST_F(OnATerminal, InAPipelineLinesAndCtrlCStillArrive) {
   start_box("sh -c 'echo ready $((1+1)); cat; exec cat /etc/hostname -' | cat", "ready 2");
   user.write("word\n\x04");
