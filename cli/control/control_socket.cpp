@@ -6,11 +6,13 @@
 #include <sys/un.h>
 
 #include <cerrno>
+#include <filesystem>
 
 #include "base/file.hpp"
 #include "base/text.hpp"
 #include "base/thread.hpp"
 #include "base/worker.hpp"
+#include "launcher/kernel.hpp"
 
 namespace weir::cli {
 namespace {
@@ -22,16 +24,17 @@ constexpr timeval kGatePatience{5, 0};
 constexpr timeval kAskerPatience{300, 0};  // a reload may run several commands
 constexpr auto kAcceptPause = std::chrono::milliseconds(100);
 
-// Calls bind or connect. A path too long for a socket address is reached through its folder.
-Result<Fd> unix_socket(const std::string& path, int (*attach)(int, const sockaddr*, socklen_t),
+// Calls bind or connect. A path too long for a socket address is reached through `folder`.
+// A box hides the sockets that /proc/net/unix names, so the name must mean the same to every process.
+Result<Fd> unix_socket(const std::string& path, Fd& folder, int (*attach)(int, const sockaddr*, socklen_t),
                        const std::string& step) {
   sockaddr_un address{.sun_family = AF_UNIX};
   std::string name = path;
-  Fd folder;
   if (const auto slash = path.rfind('/');
       path.size() >= sizeof address.sun_path && slash != std::string::npos) {
     folder.reset(::open(path.substr(0, slash + 1).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-    name = "/proc/self/fd/" + std::to_string(folder.get()) + path.substr(slash);
+    name = "/proc/" + launcher::link_target(AT_FDCWD, "/proc/self").value_or("self") + "/fd/" +
+           std::to_string(folder.get()) + path.substr(slash);
   }
   if (name.empty() || name.size() >= sizeof address.sun_path)
     return Error{step + ": the name is empty or too long"};
@@ -97,6 +100,7 @@ void answer_all(int listener, Actions& actions) {
 }  // namespace
 
 ControlSocket::ControlSocket(std::string path) : path_(std::move(path)) {
+  if (!path_.empty()) path_ = std::filesystem::absolute(path_);
   struct stat there{};
   if (::lstat(path_.c_str(), &there) == 0) {
     if (!S_ISSOCK(there.st_mode)) throw Failure(path_ + " exists and is not a socket; name another path");
@@ -104,7 +108,7 @@ ControlSocket::ControlSocket(std::string path) : path_(std::move(path)) {
       throw Failure("another gate is listening on " + path_ + "; name another path");
     ::unlink(path_.c_str());
   }
-  listener_ = unix_socket(path_, ::bind, "cannot make the control socket " + path_).value();
+  listener_ = unix_socket(path_, folder_, ::bind, "cannot make the control socket " + path_).value();
   ::listen(listener_.get(), SOMAXCONN);
 }
 
@@ -121,7 +125,8 @@ ControlServer::~ControlServer() {
 }
 
 Result<Fd> connect_to_gate(const std::string& path) {
-  return unix_socket(path, ::connect, "cannot reach a gate at " + path);
+  Fd folder;
+  return unix_socket(path, folder, ::connect, "cannot reach a gate at " + path);
 }
 
 Result<std::string> ask_gate(const Fd& gate, std::string_view request) {

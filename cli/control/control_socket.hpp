@@ -24,6 +24,7 @@ class ControlSocket {
 
  private:
   std::string path_;
+  Fd folder_;  // of a long path
   Fd listener_;
 };
 

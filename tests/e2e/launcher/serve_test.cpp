@@ -22,5 +22,17 @@ TEST_F(Serving, ConfinesItselfWhereOpenat2IsRefusedAsUnderSystemd) {
       << "the control: a box needs it";
 }
 
+TEST_F(Serving, AControlSocketWithARelativeOrLongPathIsHiddenFromABox) {
+  const auto connect = python("import socket; socket.socket(1).connect('gate.sock'); print('reached')");
+  for (const auto& folder : {work.path(), work.make_folder(std::string(120, 'f'))}) {
+    const Launch there{.cwd = folder};
+    const Serve gate(policy(""), {"--control", "gate.sock"}, there);
+    const auto inside = with_fake(no_landlock(), [&] { return run({}, connect, there); });
+    EXPECT_TRUE(inside.out.empty() && inside.mentions("PermissionError")) << folder << inside;
+    EXPECT_EQ(outside(connect, there).out, "reached\n");
+    EXPECT_EQ(weir({"ctl", "--control", folder + "/gate.sock", "status"}).code, 0);
+  }
+}
+
 }  // namespace
 }  // namespace weir::lab
