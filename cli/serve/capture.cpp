@@ -67,11 +67,11 @@ void Capture::listen_in_pod(Bound& bound) {
         "the capture rules name another user as the gate, so this one would capture itself\n"
         "start it as the user that --gate-uid named");
   }
-  in_force_ = standing == netns::Standing::gate;
-  if (!in_force_) {
-    diagnostics::warn(
-        "nothing is captured yet, and every process here can go around the gate\nto load the rules: " + cure);
+  if (standing != netns::Standing::gate) {
+    throw Failure(
+        "nothing is captured, so every process here could go around the gate\nload the rules first: " + cure);
   }
+  in_force_ = true;
   for (const auto* text : {"127.0.0.1", "::1"}) {
     const auto loopback = IpAddress::parse(text).value();
     // Without IPv6 there is none to capture.

@@ -210,10 +210,11 @@ TEST_F(PodAsRoot, AGateUnderAnotherUserRefusesToStart) {
   EXPECT_TRUE(refused.mentions("would capture itself")) << refused;
 }
 
-TEST(Pod, AGateWithoutRulesSaysThatNothingIsCaptured) {
-  Serve gate(policy(""), {"--capture"});
-  EXPECT_TRUE(gate.process().so_far().mentions("weir netns capture --gate-uid"));
-  EXPECT_EQ(gate.log().await({{"event", "start"}})["protections"]["capture"], "false");
+TEST(Pod, AGateWithoutRulesRefusesToStart) {
+  const auto refused = run_weir({"serve", "--capture"});
+  EXPECT_EQ(refused.code, 2);
+  EXPECT_TRUE(refused.mentions("weir netns capture --gate-uid")) << refused;
+  EXPECT_FALSE(refused.mentions("listening on"));
 }
 
 TEST(Pod, BadUsersAndAMissingCapabilityAreExplained) {
