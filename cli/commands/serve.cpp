@@ -156,7 +156,7 @@ Command serve_command() {
   command.options.insert(
       command.options.end(),
       {{"--listen", &options->listen, "ADDR:PORT",
-        "Where the proxy listens (default 127.0.0.1:3128); may be repeated"},
+        "Where the proxy listens (default 127.0.0.1:3128; :PORT is everywhere); may be repeated"},
        {"--dns", &options->dns, "ADDR:PORT", "Also answer DNS here, over UDP and TCP; may be repeated"},
        {"--log", &options->log, "FILE", "The audit log (default -, standard output)"},
        {"--threads", &options->threads, "N", "Event loops (default 1)"},

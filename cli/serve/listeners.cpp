@@ -1,15 +1,26 @@
 #include "cli/serve/listeners.hpp"
 
+#include <cerrno>
+
 #include "base/io/listener.hpp"
 
 namespace weir::cli {
 namespace {
 
+// ":PORT" is every address that the machine has. A socket of IPv6 takes IPv4 too.
+Result<Fd> listen_at(const std::string& text) {
+  if (text.rfind(':') != 0) return io::listen_tcp(Endpoint::parse(text).value());
+  const auto only_v4 = Endpoint::parse("0.0.0.0" + text).value();
+  auto both = io::listen_tcp({IpAddress::parse("::").value(), only_v4.port});
+  if (both || both.error().code != EAFNOSUPPORT) return both;
+  return io::listen_tcp(only_v4);
+}
+
 // Gives where they are, with the ports that the kernel chose.
 std::vector<Endpoint> listen_on(const std::vector<std::string>& texts, std::vector<Fd>& sockets) {
   std::vector<Endpoint> places;
   for (const auto& text : texts) {
-    sockets.push_back(io::listen_tcp(Endpoint::parse(text).value()).value());
+    sockets.push_back(listen_at(text).value());
     places.push_back(io::local_endpoint(sockets.back().get()).value());
   }
   return places;

@@ -98,6 +98,14 @@ TEST_F(Kubernetes, TheGatewayPassesOneUnderTheRestrictedPodSecurityStandard) {
       << "the control: NET_ADMIN";
 }
 
+TEST_F(Kubernetes, NoListenerIsBoundToOneAddressFamily) {
+  for (const auto* name : {"sidecar", "gateway"}) {
+    const auto built = api()->kubectl({"kustomize", manifests(name)});
+    EXPECT_TRUE(built.mentions("--metrics=:9464")) << built;
+    EXPECT_FALSE(built.mentions("=0.0.0.0:") || built.mentions("=[::]:")) << built;
+  }
+}
+
 TEST_F(Kubernetes, AMisspeltFieldWouldNotPass) {
   auto text = read_text(manifests("gateway/deployment.yaml"));
   text.replace(text.find("readOnlyRoot"), 4, "reed");

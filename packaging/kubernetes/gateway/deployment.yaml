@@ -34,8 +34,8 @@ spec:
           args:
             - serve
             - --policy=/etc/weir/policy.yaml
-            - --listen=0.0.0.0:3128
-            - --metrics=0.0.0.0:9464
+            - --listen=:3128
+            - --metrics=:9464
             - --control=/run/weir/control.sock
             - --state=/run/weir/state
             - --drain=45s

@@ -40,7 +40,7 @@ spec:
             - serve
             - --capture
             - --policy=/etc/weir/policy.yaml
-            - --metrics=0.0.0.0:9464
+            - --metrics=:9464
             - --control=/run/weir/control.sock
             - --state=/run/weir/state
           ports:

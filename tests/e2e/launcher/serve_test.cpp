@@ -34,5 +34,21 @@ TEST_F(Serving, AControlSocketWithARelativeOrLongPathIsHiddenFromABox) {
   }
 }
 
+TEST_F(Serving, APortAloneIsEveryAddressWithOrWithoutIpv6) {
+  const auto is_ready = [&](std::string_view host) {
+    return outside({"curl", "-fsg", fmt::format("http://{}:9464/readyz", host)}).code == 0;
+  };
+  const auto serve = [&](bool over_ipv6) {
+    Serve gate(policy(""), {"--metrics", ":9464"});
+    EXPECT_TRUE(is_ready(kOwnAddress));
+    EXPECT_EQ(is_ready(fmt::format("[{}]", kOwnAddress6)), over_ipv6);
+    EXPECT_EQ(gate.log().await({{"event", "start"}})["metrics"], over_ipv6 ? "[::]:9464" : "0.0.0.0:9464");
+    return gate.stop();
+  };
+  serve(true);
+  with_fake({SYS_socket, EAFNOSUPPORT, {{0, AF_INET6}}}, [&] { return serve(false); });
+  EXPECT_TRUE(weir({"serve", "--listen", ":3128"}).mentions("--anonymous"));
+}
+
 }  // namespace
 }  // namespace weir::lab
