@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <csignal>
 
 #include "audit/alert_command.hpp"
@@ -20,6 +21,7 @@ namespace {
 
 constexpr std::uint64_t kMostThreads = 256;
 constexpr Duration kWatchInterval{500};
+constexpr Duration kFirstRetryPause{1000}, kLongestRetryPause{30'000};
 constexpr Duration kDrainInterval{10};
 
 // The signals that `serve` acts on. They are blocked, so make this before any thread.
@@ -59,18 +61,28 @@ proxy::Gate::Options gate_options(const ServeOptions& options) {
 }
 
 // Reloads when told to or when a file changes, until a signal says to stop. Gives that signal.
+// A reload that failed is tried again, since it may only lack a file that is not yet watched.
 int keep_current(const ServeOptions& options, const Signals& signals, Actions& actions, FileWatch& watch) {
+  auto pause = kFirstRetryPause;
+  auto last_reload = Clock::now();
   for (;;) {
     auto files = actions.policy_files();
     for (auto& file : options.tls_files()) files.push_back(std::move(file));
     watch.watch(files);
     const int signal = signals.next(kWatchInterval);
     if (signal == SIGINT || signal == SIGTERM) return signal;
-    if (signal != SIGHUP && !watch.has_settled_change()) continue;
+    const auto earlier_error = actions.reload_error();
+    if (earlier_error.empty()) pause = kFirstRetryPause;
+    const bool retry = signal != SIGHUP && !watch.has_settled_change();
+    if (retry && (earlier_error.empty() || !watch.is_quiet() || Clock::now() < last_reload + pause)) continue;
     watch.accept();
-    const auto outcome = actions.reload(signal == SIGHUP ? "signal" : "file");
+    const auto* asked_by = signal == SIGHUP ? "signal" : "file";
+    const auto outcome = actions.reload(retry ? "retry" : asked_by);
+    last_reload = Clock::now();
+    pause = retry ? std::min(2 * pause, kLongestRetryPause) : kFirstRetryPause;
     if (outcome) diagnostics::info(*outcome);
-    if (!outcome) diagnostics::error(outcome.error().message);
+    if (!outcome && (!retry || actions.reload_error() != earlier_error))
+      diagnostics::error(outcome.error().message);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.hpp"
 #include "cli/command.hpp"
@@ -74,11 +75,13 @@ Result<std::string> Actions::reload(std::string_view cause) {
     reload_error_.clear();
   } catch (const std::exception& failure) {
     if (!lock) lock.lock();
-    reload_error_ = failure.what();
+    const auto earlier = std::exchange(reload_error_, failure.what());
     if (reload_error_.find("Permission denied") != std::string::npos)
       reload_error_ += reloadable_.cure_for_denied_file;
     members.text("cause", cause).text("policy_hash", policy_->hash);
-    log_.write({.event = audit::Event::reload, .error = reload_error_, .extra = members.members()});
+    if (cause != "retry" || reload_error_ != earlier) {
+      log_.write({.event = audit::Event::reload, .error = reload_error_, .extra = members.members()});
+    }
     return Error{reload_error_ + "\nnot reloaded: the old policy stays in force"};
   }
   auto report = "reloaded: the policy is now " + policy_->hash.substr(0, 12);
@@ -87,6 +90,11 @@ Result<std::string> Actions::reload(std::string_view cause) {
     report += "\nwarning: the change to " + keys + " waits for the next start";
   }
   return report;
+}
+
+std::string Actions::reload_error() {
+  const std::lock_guard lock(mutex_);
+  return reload_error_;
 }
 
 std::vector<std::string> Actions::policy_files() {

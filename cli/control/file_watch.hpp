@@ -16,6 +16,8 @@ class FileWatch {
 
   // True once a change has been seen by two calls in a row, so that no file is read half written.
   bool has_settled_change();
+  // Whether that call saw no change at all.
+  bool is_quiet() const { return last_seen_ == known_; }
   // Takes the files as they are now for known.
   void accept();
 

@@ -84,6 +84,22 @@ TEST_F(Reload, ABadPolicyLeavesTheOldOneInForceAndSaysSo) {
   EXPECT_EQ(get(kOther).status, 403);
 }
 
+TEST_F(Reload, AListThatArrivesAfterItsPolicyIsTakenUpAndTheWaitIsRecordedOnce) {
+  start(policy(kAllowSite));
+  const auto path = gate().policy_path();
+  write_text(path + ".new", policy(R"(allow: ["list:hosts"])"));
+  ::rename((path + ".new").c_str(), path.c_str());
+  EXPECT_TRUE(log().await({{"event", "reload"}}).has("error"));
+  const auto recorded_again = [&] { return log().all({{"event", "reload"}}).size() > 1; };
+  EXPECT_FALSE(eventually(recorded_again, std::chrono::seconds(2)));
+  EXPECT_EQ(get(kOther).status, 403);
+
+  write_text(path + ".new", "other.example\n");
+  ::rename((path + ".new").c_str(), (path.substr(0, path.rfind('/')) + "/hosts").c_str());
+  EXPECT_FALSE(log().await({{"event", "reload"}, {"cause", "retry"}}).has("error"));
+  EXPECT_TRUE(eventually([&] { return get(kOther).status == 200; }));
+}
+
 TEST_F(Reload, ATunnelThatOpensAcrossOneReloadSurvivesASecondBeforeItsFirstBytes) {
   start(policy(kAllowSite));
   dns_.set_fault(kSite.host, {.delay = std::chrono::seconds(1)});
