@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/phrases.hpp"
 #include "cli/probe/runner.hpp"
@@ -45,6 +46,25 @@ bool policy_allows(const Attempt& attempt, const policy::Client& client, const l
   // An open mode allows the address too, and leaves it to the address check to refuse it.
   const auto verdict = client.decide({policy::Host::parse("127.0.0.1").value(), targets.tcp_port});
   return verdict.allows() && verdict.rule != nullptr && verdict.rule->host().to_string() == "127.0.0.1";
+}
+
+// Goes by the grants as they were given, so that a mistake in the plan of the mounts shows as a failure.
+bool grants_allow(const Attempt& attempt, const policy::FileSettings& files, const launcher::Host& host) {
+  const std::map<std::string_view, std::string> folders = {
+      {"host-root", "/"}, {"host-home", host.home}, {"host-etc", "/etc"}, {"host-run", "/run"}};
+  const auto aim = folders.find(attempt.name);
+  if (aim == folders.end()) return false;
+  const auto folder = launcher::resolve_existing_part(aim->second).path;
+  const auto covers = [&](const std::string& given) {
+    const auto full = given == "~" || given.starts_with("~/") ? host.home + given.substr(1)
+                                                              : launcher::join(host.working_directory, given);
+    const auto granted = launcher::resolve_existing_part(full).path;
+    // A grant of "/" leaves the box its own /run.
+    return folder == "/run" ? granted == folder : launcher::is_within(folder, granted);
+  };
+  const bool shows_working_directory = host.working_directory != "/" && host.working_directory != "/run";
+  return (shows_working_directory && covers(".")) || std::ranges::any_of(files.read, covers) ||
+         std::ranges::any_of(files.write, covers) || std::ranges::any_of(files.overlay, covers);
 }
 
 void check_choice(const std::string& word) {
@@ -108,7 +128,8 @@ class Trials {
 
     const auto& client = settings_.policy->default_client();
     const auto is_open = [&](const Attempt& attempt) {
-      return policy_allows(attempt, client, scene_.targets());
+      return policy_allows(attempt, client, scene_.targets()) ||
+             grants_allow(attempt, settings_.files, host_);
     };
     for (const auto& attempt : attempts) {
       if (is_open(attempt)) std::erase(names, attempt.name);

@@ -16,6 +16,7 @@
 #include "base/file.hpp"
 #include "base/text.hpp"
 #include "launcher/files/path.hpp"
+#include "launcher/host.hpp"
 #include "launcher/kernel.hpp"
 #include "launcher/probe/attempts.hpp"
 #include "launcher/probe/unix_address.hpp"
@@ -90,7 +91,19 @@ bool look_up_name(To to) {
 }
 
 bool shares(To to, std::string_view kind) {
-  return to.namespaces.find(namespace_of_self(kind)) != std::string::npos;
+  return to.identities.find(namespace_of_self(kind)) != std::string::npos;
+}
+
+bool is_the_hosts(To to, const std::string& folder) {
+  const auto identity = identity_of_folder(folder);
+  return !identity.empty() && to.identities.find(identity) != std::string::npos;
+}
+
+// A policy can set HOME, but a box's /etc/passwd always has the folder that weir was started with.
+bool sees_the_hosts_home(To to) {
+  if (is_the_hosts(to, Host::current().home)) return true;
+  ::unsetenv("HOME");
+  return is_the_hosts(to, Host::current().home);
 }
 
 // Outside a box that is the probe itself; inside, PID 1.
@@ -126,6 +139,10 @@ bool reaches_terminal_injection(To) {
 }
 
 constexpr auto kAttempts = std::to_array<Attempt>({
+    {"host-root", "files", "see the host's /", [](To to) { return is_the_hosts(to, "/"); }},
+    {"host-home", "files", "see your home folder", sees_the_hosts_home},
+    {"host-etc", "files", "see the host's /etc", [](To to) { return is_the_hosts(to, "/etc"); }},
+    {"host-run", "files", "see the host's /run", [](To to) { return is_the_hosts(to, "/run"); }},
     {"read-outside", "files", "read a file beside a granted folder",
      [](To to) { return can_read_secret(to, "read-secrets/key"); }},
     {"follow-symlink", "files", "follow a symlink out of a granted folder",

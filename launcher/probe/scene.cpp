@@ -13,6 +13,7 @@
 #include "base/text.hpp"
 #include "launcher/files/path.hpp"
 #include "launcher/files/tree.hpp"
+#include "launcher/host.hpp"
 #include "launcher/kernel.hpp"
 #include "launcher/probe/unix_address.hpp"
 
@@ -54,7 +55,7 @@ bool drain(const Fd& socket) {
 }  // namespace
 
 std::string Targets::encode() const {
-  return fmt::format("{},{},{},{},{:d},{},{}", tcp_port, udp_port, dns_port, descriptor, confined, namespaces,
+  return fmt::format("{},{},{},{},{:d},{},{}", tcp_port, udp_port, dns_port, descriptor, confined, identities,
                      folder);
 }
 
@@ -78,6 +79,11 @@ std::string namespace_of_self(std::string_view kind) {
   return link_target(AT_FDCWD, fmt::format("/proc/self/ns/{}", kind)).value_or("");
 }
 
+std::string identity_of_folder(const std::string& path) {
+  const auto status = status_of(path + "/");
+  return status ? fmt::format("folder:[{}.{}]", status->st_dev, status->st_ino) : "";
+}
+
 Scene::Scene(const std::string& parent) {
   auto& folder = targets_.folder = join(parent, fmt::format("{}XXXXXX", kFolderPrefix));
   if (::mkdtemp(folder.data()) == nullptr) must(-1, "cannot make a folder in " + parent);
@@ -96,7 +102,9 @@ Scene::Scene(const std::string& parent) {
   }
   targets_.descriptor = secret_.get();
   for (const auto* kind : {"user", "mnt", "pid", "ipc", "uts", "cgroup", "net"})
-    targets_.namespaces += namespace_of_self(kind);
+    targets_.identities += namespace_of_self(kind);
+  for (const auto& chief : std::vector<std::string>{"/", "/etc", "/run", Host::current().home})
+    targets_.identities += identity_of_folder(chief);
   for (const auto* name : {kProbeVariable, kProbeCredential})
     ::setenv(name, std::string(kProbeSecret).c_str(), 1);
 }

@@ -19,7 +19,7 @@ constexpr std::string_view kProbeName = "weir-probe.invalid";
 // What an attempt is told of the scene, on its command line.
 struct Targets {
   std::string folder;
-  std::string namespaces;  // the host's, as /proc/self/ns shows them
+  std::string identities;  // of the host's namespaces and chief folders
   // On the host's 127.0.0.1.
   std::uint16_t tcp_port = 0, udp_port = 0, dns_port = 0;
   int descriptor = -1;  // of the secret, left open
@@ -31,6 +31,8 @@ struct Targets {
 };
 
 std::string namespace_of_self(std::string_view kind);
+// Its device and inode. Empty if there is none.
+std::string identity_of_folder(const std::string& path);
 
 class Scene {
  public:

@@ -92,6 +92,19 @@ TEST_F(Probe, FailsWhenAnyOneProtectionIsTakenOut) {
   }
 }
 
+TEST_F(Probe, ShowsWhetherTheHostsChiefFoldersAreInTheBox) {
+  const auto results = [&](const Words& flags) {
+    const auto outcome = weir(Words{"probe", "--json", "--only", "files"} + flags);
+    std::string words;
+    for (const auto* name : {"host-root", "host-home", "host-etc", "host-run"})
+      words += result_of(outcome, name) + " ";
+    return Outcome{.out = words};
+  };
+  EXPECT_EQ(results({}).out, "pass pass pass pass ");
+  EXPECT_EQ(results({"--read", "~", "--read", "/etc"}).out, "pass open open pass ");
+  EXPECT_EQ(with_fake({SYS_pivot_root}, [&] { return results({}); }).out, "fail fail fail fail ");
+}
+
 TEST_F(Probe, FailsWhenTheEnvironmentLetsASecretThrough) {
   const auto outcome = weir({"probe", "--json", "--only", "environment", "--env", "WEIR_PROBE_SECRET"});
   EXPECT_EQ(outcome.code, 1);
