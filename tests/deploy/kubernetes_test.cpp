@@ -82,6 +82,8 @@ TEST_F(Kubernetes, TheSidecarPassesAServerSideDryRun) {
   const auto outcome = dry_run({"-k", manifests("sidecar")});
   EXPECT_EQ(outcome.code, 0) << outcome;
   EXPECT_TRUE(outcome.mentions("deployment.apps/agent created (server dry run)")) << outcome;
+  EXPECT_TRUE(api()->kubectl({"kustomize", manifests("sidecar")}).mentions("'localhost/weir:latest'"))
+      << "the admission policy names the image";
 }
 
 TEST_F(Kubernetes, TheGatewayPassesOneUnderTheRestrictedPodSecurityStandard) {
@@ -139,6 +141,17 @@ TEST_F(Kubernetes, APodWhoseAgentCouldGetAroundTheCaptureIsNotAdmitted) {
       {"containers/0/volumeMounts", R"([{"name":"weir-run","mountPath":"/run"}])", "the gate's alone"},
       {"initContainers/0", R"({"name":"early","image":"agent"})", "first two"},
       {"initContainers/0/args/3", R"("1000")", "first two"},
+      {"initContainers/0/command", R"(["true"])", "no command"},
+      {"initContainers/1/command", R"(["sh"])", "no command"},
+      {"initContainers/1/lifecycle", R"({"postStart":{"exec":{"command":["weir"]}}})", "no command"},
+      {"initContainers/1/readinessProbe", R"({"exec":{"command":["weir"]}})", "no command"},
+      {"initContainers/0/image", R"("agent")", "the image"},
+      {"initContainers/1/image", R"("agent")", "the image"},
+      {"initContainers/0/volumeMounts", R"([{"name":"weir-run","mountPath":"/usr/bin"}])",
+       "covers the program"},
+      {"initContainers/0/restartPolicy", R"("Always")", "finish first"},
+      {"initContainers/1/args/0", R"("run")", "serve --capture"},
+      {"initContainers/1/securityContext/runAsUser", "0", "serve --capture"},
       {"initContainers/-", R"({"name":"late","image":"agent"})", "neither 0"},
       {"hostNetwork", "true", "the node's"}};
   // The server takes a moment to put a new policy in force.
@@ -150,6 +163,18 @@ TEST_F(Kubernetes, APodWhoseAgentCouldGetAroundTheCaptureIsNotAdmitted) {
   const auto admitted = api()->kubectl({"create", "-f", "-"}, changed("hostPID", "false"));
   ASSERT_EQ(admitted.code, 0) << admitted;
   EXPECT_TRUE(api()->kubectl({"debug", "agent", "--image=agent", "--profile=general"}).mentions("neither 0"));
+
+  const auto patch = [&](const std::string& text, const Words& flags = {}) {
+    return api()->kubectl(Words{"patch", "pod", "agent", "--dry-run=server", "-p", text} + flags);
+  };
+  for (const auto& flags : {Words{}, Words{"--subresource=status"}}) {
+    EXPECT_TRUE(eventually([&] {
+      return patch(R"({"metadata":{"labels":{"weir-sidecar":null}}})", flags).mentions("cannot be taken off");
+    }));
+    EXPECT_EQ(patch(R"({"metadata":{"labels":{"other":"label"}}})", flags).code, 0) << "the control";
+  }
+  EXPECT_TRUE(
+      patch(R"({"spec":{"initContainers":[{"name":"weir","image":"agent"}]}})").mentions("the image"));
 }
 
 }  // namespace

@@ -9,3 +9,10 @@ configMapGenerator:
 images:
   - {name: weir, newName: localhost/weir, newTag: latest}
   - {name: agent, newName: localhost/agent, newTag: latest}
+replacements:
+  - source: {kind: Deployment, name: agent, fieldPath: "spec.template.spec.initContainers.[name=capture].image"}
+    targets:
+      - select: {kind: ValidatingAdmissionPolicy, name: weir-sidecar}
+        reject: [{name: weir-sidecar-label}]
+        fieldPaths: ["spec.variables.[name=image].expression"]
+        options: {delimiter: "'", index: 1}
