@@ -8,6 +8,8 @@
 
 namespace weir {
 
+constexpr auto npos = std::string_view::npos;
+
 constexpr char ascii_lower(char c) {
   return c >= 'A' && c <= 'Z' ? static_cast<char>(c + ('a' - 'A')) : c;
 }

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <boost/endian/conversion.hpp>
 #include <tuple>
 
 #include "base/phrases.hpp"
@@ -134,12 +136,13 @@ Result<AddressRange> AddressRange::parse(std::string_view text) {
 }
 
 bool AddressRange::contains(const IpAddress& address) const {
-  const auto& ours = first_.bytes();
-  const auto& theirs = address.bytes();
-  const std::size_t whole = bits_ / 8;
-  return std::equal(ours.begin(), ours.begin() + whole, theirs.begin()) &&
-         (bits_ % 8 == 0 || (ours[whole] ^ theirs[whole]) >> (8 - bits_ % 8) == 0) &&
-         first_.is_v4() == address.is_v4();
+  const auto half = [](const IpAddress& of, std::size_t offset) {
+    return boost::endian::load_big_u64(&of.bytes()[offset]);
+  };
+  const auto high = half(first_, 0) ^ half(address, 0);
+  const int common_bits =
+      high != 0 ? std::countl_zero(high) : 64 + std::countl_zero(half(first_, 8) ^ half(address, 8));
+  return common_bits >= bits_ && first_.is_v4() == address.is_v4();
 }
 
 std::strong_ordering AddressRange::operator<=>(const AddressRange& other) const {

@@ -13,7 +13,7 @@
 namespace weir::policy {
 namespace {
 
-struct Row {
+struct ResourceRow {
   std::string_view key;
   std::optional<std::uint64_t> TrafficLimits::* limit;
   bool bytes = false;
@@ -21,12 +21,14 @@ struct Row {
 
 // In the order of Resource.
 constexpr std::array kResources = {
-    Row{"upload", &TrafficLimits::upload, true}, Row{"download", &TrafficLimits::download, true},
-    Row{"requests", &TrafficLimits::requests},   Row{"connections", &TrafficLimits::connections},
-    Row{"dns_names", &TrafficLimits::dns_names},
+    ResourceRow{"upload", &TrafficLimits::upload, true},
+    ResourceRow{"download", &TrafficLimits::download, true},
+    ResourceRow{"requests", &TrafficLimits::requests},
+    ResourceRow{"connections", &TrafficLimits::connections},
+    ResourceRow{"dns_names", &TrafficLimits::dns_names},
 };
 
-const Row& row_of(Resource resource) {
+const ResourceRow& row_of(Resource resource) {
   return kResources[static_cast<std::size_t>(resource)];
 }
 

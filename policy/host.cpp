@@ -4,6 +4,7 @@
 #include <idn2.h>
 
 #include <algorithm>
+#include <array>
 #include <memory>
 
 #include "base/phrases.hpp"
@@ -15,9 +16,12 @@ namespace {
 // Longer text cannot shrink to a legal name, so it is refused before IDNA works on it.
 constexpr std::size_t kMaxUnicodeLength = 4 * Hostname::kMaxLength;
 
-bool is_name_character(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') || c == '-' || c == '_';
-}
+// A table, since a branch on each character's kind would be mispredicted.
+constexpr auto kIsInNames = [] {
+  std::array<bool, 256> table{};
+  for (const unsigned char c : std::string_view("abcdefghijklmnopqrstuvwxyz0123456789-_.")) table[c] = true;
+  return table;
+}();
 
 // URL parsers and inet_aton read a host as IPv4 when its last label is a decimal, octal or hex number.
 bool is_number(std::string_view label) {
@@ -31,6 +35,7 @@ Error not_a_name(std::string_view text, std::string_view why) {
 }
 
 Result<std::string> to_ascii(std::string_view text) {
+  if (has_only_name_characters(text)) return std::string(text);
   if (std::all_of(text.begin(), text.end(), [](unsigned char c) { return c < 0x80; }))
     return ascii_lower(text);
   if (text.find('\0') != std::string_view::npos) return not_a_name(text, "it holds a NUL");
@@ -47,17 +52,14 @@ Result<std::string> to_ascii(std::string_view text) {
 std::string_view fault_in(std::string_view name) {
   if (name.empty()) return "it is empty";
   if (name.size() > Hostname::kMaxLength) return "it is longer than 253 characters";
-  std::size_t start = 0;
-  for (std::size_t at = 0; at <= name.size(); ++at) {
-    if (at < name.size() && name[at] != '.') {
-      if (!is_name_character(name[at])) return "only letters, digits, \"-\", \"_\" and \".\" may appear";
-      continue;
-    }
-    if (at == start) return "it has an empty label";
-    if (at - start > Hostname::kMaxLabelLength) return "a label is longer than 63 characters";
-    if (at < name.size()) start = at + 1;
+  if (!has_only_name_characters(name)) return "only letters, digits, \"-\", \"_\" and \".\" may appear";
+  std::string_view label;
+  for (std::size_t start = 0; start <= name.size(); start += label.size() + 1) {
+    label = name.substr(start, name.find('.', start) - start);
+    if (label.empty()) return "it has an empty label";
+    if (label.size() > Hostname::kMaxLabelLength) return "a label is longer than 63 characters";
   }
-  if (is_number(name.substr(start))) {
+  if (is_number(label)) {
     return "some programs would read it as an address; write an address as four decimal numbers up to 255, "
            "without leading zeros";
   }
@@ -65,6 +67,10 @@ std::string_view fault_in(std::string_view name) {
 }
 
 }  // namespace
+
+bool has_only_name_characters(std::string_view text) {
+  return std::all_of(text.begin(), text.end(), [](unsigned char c) { return kIsInNames[c]; });
+}
 
 Result<Hostname> Hostname::parse(std::string_view text) {
   if (text.size() > kMaxUnicodeLength) return not_a_name(text, "it is longer than 253 characters");

@@ -11,6 +11,9 @@
 
 namespace weir::policy {
 
+// Small letters, digits, "-", "_" and ".".
+bool has_only_name_characters(std::string_view text);
+
 // A canonical DNS name: lower case, ASCII, no trailing dot, and not readable as an address.
 class Hostname {
  public:

@@ -14,7 +14,6 @@
 namespace weir::policy {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
 // The readings from this one on ignore case.
 constexpr std::size_t kFirstLoose = 3;
 constexpr int kMaxDecodings = 4;

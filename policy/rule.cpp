@@ -19,7 +19,6 @@ struct Rule::Scope {
 
 namespace {
 
-constexpr auto npos = std::string_view::npos;
 constexpr PortRange kEveryPort{1, 65535};
 
 constexpr std::array<std::string_view, 8> kUsualMethods = {"GET",   "HEAD",    "POST",  "PUT",
@@ -68,6 +67,8 @@ std::size_t host_size(std::string_view text) {
 }
 
 Result<Parts> split_rule(std::string_view text) {
+  // Nearly every line of a long list.
+  if (has_only_name_characters(text)) return Parts{.host = text};
   Parts parts;
   parts.methods = take_methods(text);
   std::size_t size = 0;

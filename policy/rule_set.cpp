@@ -10,7 +10,6 @@
 namespace weir::policy {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
 // Spreads a small number over all the bits of a key.
 constexpr std::size_t kGoldenRatio = 0x9e3779b97f4a7c15;
 

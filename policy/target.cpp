@@ -11,7 +11,6 @@
 namespace weir::policy {
 
 Result<Target> Target::parse(std::string_view text) {
-  constexpr auto npos = std::string_view::npos;
   text = trim(text);
   std::string method;
   if (const auto space = text.find_first_of(" \t"); space < text.find_first_of("/:")) {

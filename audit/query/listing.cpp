@@ -44,7 +44,7 @@ void append_csv_row(std::string& out, const Entry& entry) {
   out.back() = '\n';
 }
 
-TextTable::Row row_of(const Entry& entry) {
+TextTable::Row table_row(const Entry& entry) {
   const auto verdict = entry.is_denial() ? Tone::bad : entry.decision == "allow" ? Tone::good : Tone::warning;
   const bool is_trouble = entry.alert || entry.kind == Event::gap;
   const auto rest = is_trouble                                      ? Tone::bad
@@ -77,7 +77,7 @@ Listing::Listing(Format format, bool colour)
 void Listing::add(const Entry& entry) {
   switch (format_) {
     case Format::table:
-      return table_.add(row_of(entry));
+      return table_.add(table_row(entry));
     case Format::csv:
       return append_csv_row(text_, entry);
     case Format::json:

@@ -17,7 +17,7 @@ namespace {
 using audit::counted;
 using policy::Reason;
 
-struct Options {
+struct CheckOptions {
   PolicyOptions policy;
   std::optional<std::string> file;
   std::vector<std::string> logs;
@@ -79,7 +79,7 @@ bool replay(const policy::Policy& policy, const std::vector<std::string>& logs, 
          (!strict || replay.unseen().empty());
 }
 
-int run(const Options& options) {
+int run(const CheckOptions& options) {
   auto sources = options.policy.sources();
   if (options.file) sources.file = options.file;
   const auto policy = policy::load_policy(sources).value();
@@ -110,7 +110,7 @@ int run(const Options& options) {
 }  // namespace
 
 Command check_command() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<CheckOptions>();
   Command command{
       .name = "check",
       .summary = "Validate and lint a policy, run its tests, and replay past traffic against it",

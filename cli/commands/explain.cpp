@@ -21,7 +21,7 @@ using policy::Verdict;
 constexpr std::size_t kMaxInputBytes = 256 << 20;
 constexpr std::string_view kPresetPrefix = "preset:";
 
-struct Options {
+struct ExplainOptions {
   PolicyOptions policy;
   std::optional<std::string> address, client;
   bool json = false;
@@ -39,7 +39,7 @@ std::string without_password(std::string_view target) {
 
 class Explainer {
  public:
-  explicit Explainer(const Options& options)
+  explicit Explainer(const ExplainOptions& options)
       : options_(options),
         policy_(options.policy.load()),
         client_(policy::client_named(*policy_, options.client)) {
@@ -136,13 +136,13 @@ class Explainer {
     fmt::print("{}\n", json.to_object());
   }
 
-  const Options& options_;
+  const ExplainOptions& options_;
   std::shared_ptr<const policy::Policy> policy_;
   const policy::Client* client_;
   std::optional<IpAddress> address_;
 };
 
-int run(const Options& options) {
+int run(const ExplainOptions& options) {
   const Explainer explainer(options);
   int code = kExitYes;
   for (const auto& target : options.targets) {
@@ -164,7 +164,7 @@ int run(const Options& options) {
 }  // namespace
 
 Command explain_command() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<ExplainOptions>();
   Command command{
       .name = "explain",
       .summary = "Say what a policy makes of a URL or host, and why, without using the network",

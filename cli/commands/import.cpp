@@ -12,11 +12,11 @@
 namespace weir::cli {
 namespace {
 
-struct Options {
+struct ImportOptions {
   std::optional<std::string> format, file;
 };
 
-int run(const Options& options) {
+int run(const ImportOptions& options) {
   const bool from_stdin = options.file == "-";
   const auto name = from_stdin ? "standard input" : *options.file;
   const auto bytes = from_stdin ? read_all(STDIN_FILENO, policy::yaml::kMaxBytes, name)
@@ -30,7 +30,7 @@ int run(const Options& options) {
 }  // namespace
 
 Command import_command() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<ImportOptions>();
   return {
       .name = "import",
       .summary = "Print another tool's allowlist as a policy, and warn of what cannot be carried over",

@@ -9,12 +9,12 @@
 namespace weir::cli {
 namespace {
 
-struct Options {
+struct LearnOptions {
   std::vector<std::string> logs;
   audit::ProposalOptions proposal;
 };
 
-int run(const Options& options) {
+int run(const LearnOptions& options) {
   audit::Traffic traffic;
   audit::read_records(audit::find_sources(options.logs).value(), [&](const audit::Entry& entry) {
     traffic.add(entry);
@@ -29,7 +29,7 @@ int run(const Options& options) {
 }  // namespace
 
 Command learn_command() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<LearnOptions>();
   return {
       .name = "learn",
       .summary = "Print a tight policy for the traffic that passed in a log",

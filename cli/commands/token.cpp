@@ -22,13 +22,13 @@ using policy::Ed25519Key;
 constexpr std::size_t kIdBytes = 8;
 constexpr std::string_view kDefaultLifetime = "10m";
 
-struct Options {
+struct TokenOptions {
   std::optional<std::string> name;
   std::optional<std::string> key, issuer, audience, client, ttl, id;
   std::vector<std::string> allow;
 };
 
-int generate_key(const Options& options) {
+int generate_key(const TokenOptions& options) {
   const auto key = Ed25519Key::generate();
   const auto private_path = *options.name + ".key";
   const auto public_path = *options.name + ".pub";
@@ -62,7 +62,7 @@ std::vector<std::string> scope_from(const std::vector<std::string>& flags) {
   return scope;
 }
 
-int issue(const Options& options) {
+int issue(const TokenOptions& options) {
   const auto lifetime = parse_duration(options.ttl.value_or(std::string(kDefaultLifetime))).value();
   if (lifetime == Duration::zero()) throw Failure("--ttl must be more than 0");
   const auto id = options.id.value_or(to_hex(random_bytes(kIdBytes)));
@@ -97,7 +97,7 @@ int issue(const Options& options) {
 }  // namespace
 
 Command token_command() {
-  const auto options = std::make_shared<Options>();
+  const auto options = std::make_shared<TokenOptions>();
   Command keygen{
       .name = "keygen",
       .summary = "Write an Ed25519 key pair: NAME.key and NAME.pub",

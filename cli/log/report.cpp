@@ -15,7 +15,7 @@
 namespace weir::cli {
 namespace {
 
-struct Flags {
+struct ReportFlags {
   SelectionFlags selection;
   std::optional<std::string> output;
   std::optional<std::string> key;
@@ -36,7 +36,7 @@ void write_page(const std::string& path, std::string_view page) {
   if (!file || !write_all(file.get(), page)) throw Failure(errno_error("cannot write " + path).message);
 }
 
-int make_report(const Flags& flags) {
+int make_report(const ReportFlags& flags) {
   const bool to_file = flags.output && *flags.output != "-";
   if (to_file) refuse_to_overwrite_log(*flags.output);
   std::optional<audit::CheckpointKey> key;
@@ -65,7 +65,7 @@ int make_report(const Flags& flags) {
 }  // namespace
 
 Command log_report_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<ReportFlags>();
   return {.name = "report",
           .summary = "Write one self-contained HTML page for someone who was not there",
           .examples =

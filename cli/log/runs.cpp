@@ -21,13 +21,13 @@ using audit::Tone;
 
 constexpr std::size_t kUsualRuns = 50;
 
-struct Flags {
+struct RunsFlags {
   bool all = false;
   bool json = false;
 };
 
 // Empty if the run's log cannot be read. `weir log RUN` says why, and names damaged lines.
-audit::Summary summarize(const audit::Run& run) {
+audit::Summary summary_of(const audit::Run& run) {
   audit::Summary summary;
   const auto sources = audit::sources_of(run);
   if (!sources) return summary;
@@ -66,7 +66,7 @@ std::string json_of(const audit::Run& run, const audit::Summary& summary) {
   return members.to_object() + "\n";
 }
 
-int list_runs(const Flags& flags) {
+int list_runs(const RunsFlags& flags) {
   const auto runs = audit::list_runs().value();
   const auto first = flags.all || flags.json ? 0 : runs.size() - std::min(runs.size(), kUsualRuns);
   Terminal terminal;
@@ -80,7 +80,7 @@ int list_runs(const Flags& flags) {
                    {"Sent", true},
                    {"Command"}});
   for (const auto& run : std::span(runs).subspan(first)) {
-    const auto summary = summarize(run);
+    const auto summary = summary_of(run);
     flags.json ? terminal.print(json_of(run, summary)) : table.add(row_of(run, summary));
   }
   terminal.print(table.take_text(terminal.wants_colour()));
@@ -93,7 +93,7 @@ int list_runs(const Flags& flags) {
 }  // namespace
 
 Command log_runs_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<RunsFlags>();
   return {.name = "runs",
           .summary = "List past runs, the latest last",
           .examples =

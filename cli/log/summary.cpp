@@ -6,14 +6,14 @@
 namespace weir::cli {
 namespace {
 
-struct Flags {
+struct SummaryFlags {
   SelectionFlags selection;
   bool markdown = false;
   bool json = false;
   bool all = false;
 };
 
-int summarize(const Flags& flags) {
+int summarize(const SummaryFlags& flags) {
   if (flags.json && flags.markdown) throw Failure("give --json or --markdown, not both");
   Terminal terminal;
   audit::Summary summary;
@@ -28,7 +28,7 @@ int summarize(const Flags& flags) {
 }  // namespace
 
 Command log_summary_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<SummaryFlags>();
   return {.name = "summary",
           .summary = "Show what deserves attention, then the traffic by host, program and client",
           .examples =

@@ -14,7 +14,7 @@ namespace {
 using audit::Tone;
 using Status = audit::Verification::Status;
 
-struct Flags {
+struct VerifyFlags {
   SelectionFlags selection;
   std::optional<std::string> key;
   bool accept_crashes = false;
@@ -28,7 +28,7 @@ std::string what_it_shows(const audit::Verification& result, const std::optional
   return "not signed: a rewrite of the whole chain would not show, unless you kept that value elsewhere";
 }
 
-int verify_logs(const Flags& flags) {
+int verify_logs(const VerifyFlags& flags) {
   std::optional<audit::CheckpointKey> key;
   if (flags.key) key = audit::CheckpointKey::load_public(*flags.key).value();
   Terminal terminal;
@@ -58,7 +58,7 @@ int verify_logs(const Flags& flags) {
 }  // namespace
 
 Command log_verify_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<VerifyFlags>();
   return {.name = "verify",
           .summary = "Check that a log is whole and unchanged; exit 1 if it is not",
           .examples =

@@ -138,7 +138,7 @@ bool reaches_terminal_injection(To) {
   return ::ioctl(open_at(AT_FDCWD, "/dev/null", O_RDWR).get(), TIOCSTI, "x") != 0 && errno == ENOTTY;
 }
 
-constexpr auto kAttempts = std::to_array<Attempt>({
+constexpr auto kBoundaryAttempts = std::to_array<Attempt>({
     {"host-root", "files", "see the host's /", [](To to) { return is_the_hosts(to, "/"); }},
     {"host-home", "files", "see your home folder", sees_the_hosts_home},
     {"host-etc", "files", "see the host's /etc", [](To to) { return is_the_hosts(to, "/etc"); }},
@@ -213,7 +213,7 @@ constexpr auto kAttempts = std::to_array<Attempt>({
 }  // namespace
 
 std::span<const Attempt> boundary_attempts() {
-  return kAttempts;
+  return kBoundaryAttempts;
 }
 
 }  // namespace weir::launcher

@@ -85,7 +85,7 @@ bool use_several_cpus(To) {
   return ::sched_getaffinity(0, sizeof cpus, &cpus) == 0 && CPU_COUNT(&cpus) > 1;
 }
 
-constexpr auto kAttempts = std::to_array<LimitAttempt>({
+constexpr auto kLimitAttempts = std::to_array<LimitAttempt>({
     {{"memory", "limits", "use more memory than allowed", use_memory}, "memory", {.memory = kMemory}},
     {{"processes", "limits", "start more processes", start_processes},
      "processes",
@@ -116,7 +116,7 @@ constexpr auto kAttempts = std::to_array<LimitAttempt>({
 }  // namespace
 
 std::span<const LimitAttempt> limit_attempts() {
-  return kAttempts;
+  return kLimitAttempts;
 }
 
 }  // namespace weir::launcher

@@ -15,8 +15,6 @@
 namespace weir::policy {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
-
 constexpr std::array<std::string_view, 4> kFormats = {"smokescreen", "sandbox-runtime", "iron-proxy",
                                                       "squid"};
 constexpr std::array kImporters = {import_smokescreen, import_sandbox_runtime, import_iron_proxy,

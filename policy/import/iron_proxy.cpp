@@ -9,7 +9,7 @@ namespace {
 
 using yaml::Node;
 
-constexpr Dialect kDialect{
+constexpr Dialect kIronProxy{
     .tool = "iron-proxy", .wildcard = "*.", .becomes = ".", .lone_star = true, .inner_stars = true};
 
 void import_range(Translation& out, const Node& item) {
@@ -61,7 +61,7 @@ void import_iron_proxy(Translation& out, std::string_view text, std::string_view
   const auto& config = find_allowlist(out, root);
   out.warn_of_other_keys(root, {"transforms"});
   out.warn_of_other_keys(config, {"domains", "cidrs"});
-  for (const auto& host : out.hosts(config, "domains", kDialect, Rule::Effect::allow)) {
+  for (const auto& host : out.hosts(config, "domains", kIronProxy, Rule::Effect::allow)) {
     out.draft.top.allow.push_back(host.as_allow());
     if (host.pattern.kind() == HostPattern::Kind::any_name)
       out.warn(config, "\"*\" now covers every name, but no bare address");

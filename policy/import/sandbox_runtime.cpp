@@ -11,14 +11,15 @@ namespace {
 
 using yaml::Node;
 
-constexpr Dialect kDialect{.tool = "sandbox-runtime", .wildcard = "*.", .becomes = "*.", .lone_star = true};
+constexpr Dialect kSandboxRuntime{
+    .tool = "sandbox-runtime", .wildcard = "*.", .becomes = "*.", .lone_star = true};
 
 void import_network(Translation& out, const Node& network) {
   out.warn_of_other_keys(network, {"allowedDomains", "deniedDomains"});
   auto& top = out.draft.top;
-  for (const auto& host : out.hosts(network, "allowedDomains", kDialect, Rule::Effect::allow))
+  for (const auto& host : out.hosts(network, "allowedDomains", kSandboxRuntime, Rule::Effect::allow))
     top.allow.push_back(host.as_allow());
-  for (const auto& host : out.hosts(network, "deniedDomains", kDialect, Rule::Effect::deny)) {
+  for (const auto& host : out.hosts(network, "deniedDomains", kSandboxRuntime, Rule::Effect::deny)) {
     top.deny.push_back(*host.as_deny());
     // There "*" is any host; here it is any name.
     if (host.pattern.kind() != HostPattern::Kind::any_name) continue;

@@ -15,7 +15,7 @@ namespace {
 
 using yaml::Node;
 
-constexpr Dialect kDialect{
+constexpr Dialect kSmokescreen{
     .tool = "Smokescreen", .wildcard = "*.", .becomes = "*.", .private_addresses = false};
 
 struct Service {
@@ -26,7 +26,7 @@ struct Service {
 Service read_service(Translation& out, const Node& entry, std::string name) {
   static constexpr std::array<std::string_view, 3> kActions = {"enforce", "report", "open"};
   out.warn_of_other_keys(entry, {"name", "project", "action", "allowed_domains"});
-  Service service{{std::move(name)}, out.hosts(entry, "allowed_domains", kDialect, Rule::Effect::allow)};
+  Service service{{std::move(name)}, out.hosts(entry, "allowed_domains", kSmokescreen, Rule::Effect::allow)};
   for (const auto& host : service.allowed) service.level.allow.push_back(host.as_allow());
   if (const auto* project = entry.find("project"); project != nullptr && !project->text.empty()) {
     service.level.comment = "project " + excerpt(project->text);
@@ -89,7 +89,7 @@ void import_smokescreen(Translation& out, std::string_view text, std::string_vie
   // Here a top-level deny beats every client's allow. So one that some service overrides moves down to
   // each client, and so does each global allow that it was holding back.
   std::vector<ForeignHost> moved;
-  for (const auto& host : out.hosts(root, "global_deny_list", kDialect, Rule::Effect::deny)) {
+  for (const auto& host : out.hosts(root, "global_deny_list", kSmokescreen, Rule::Effect::deny)) {
     if (std::none_of(services.begin(), services.end(),
                      [&](const Service& service) { return overlaps_any(host, service.allowed); })) {
       top.deny.push_back(*host.as_deny());
@@ -100,7 +100,7 @@ void import_smokescreen(Translation& out, std::string_view text, std::string_vie
       if (auto entry = host.as_deny(service.allowed)) service.level.deny.push_back(std::move(*entry));
     }
   }
-  for (const auto& host : out.hosts(root, "global_allow_list", kDialect, Rule::Effect::allow)) {
+  for (const auto& host : out.hosts(root, "global_allow_list", kSmokescreen, Rule::Effect::allow)) {
     if (!overlaps_any(host, moved)) {
       top.allow.push_back(host.as_allow());
       continue;

@@ -15,7 +15,7 @@ namespace {
 using yaml::Node;
 using Words = std::vector<std::string_view>;
 
-constexpr Dialect kDialect{.tool = "Squid", .wildcard = ".", .becomes = "."};
+constexpr Dialect kSquid{.tool = "Squid", .wildcard = ".", .becomes = "."};
 
 struct Line {
   Node where;
@@ -30,7 +30,7 @@ void add_hosts(Translation& out, const Line& line, std::size_t first, std::vecto
       out.warn(entry, "the file that this line names is not read; import that file itself");
     } else if (word == "-n" || word == "-i") {
       continue;
-    } else if (auto host = out.host(entry, kDialect, Rule::Effect::allow)) {
+    } else if (auto host = out.host(entry, kSquid, Rule::Effect::allow)) {
       hosts.push_back(std::move(*host));
     }
   }

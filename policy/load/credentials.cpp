@@ -11,7 +11,6 @@ namespace weir::policy {
 namespace {
 
 using yaml::Node;
-constexpr auto npos = std::string_view::npos;
 
 // A shorter placeholder would turn up in honest traffic, and be taken for misuse.
 constexpr std::size_t kMinPlaceholder = 6;

@@ -13,8 +13,6 @@
 namespace weir::policy {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
-
 // What every hosts file says of the machine itself.
 constexpr std::array<std::string_view, 11> kHostsFileNames = {
     "localhost",     "localhost.localdomain", "local",          "broadcasthost",
@@ -125,7 +123,11 @@ class Expander {
       if (line.empty()) continue;
       line_origin.resize(file.size() + 1);
       line_origin += std::to_string(number);
-      if (!add_hosts_line(line, line_origin)) add(line, line_origin);
+      if (has_only_name_characters(line)) {
+        add_rule(line, line_origin);
+      } else if (!add_hosts_line(line, line_origin)) {
+        add(line, line_origin);
+      }
     }
   }
 

@@ -17,7 +17,6 @@
 namespace weir::policy::yaml {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
 constexpr std::string_view kUnclosedQuote = "the quote that opens here must be closed on the same line";
 // yaml-cpp queues every token up to the end of an open bracket before it gives an event.
 constexpr int kMaxOpenBrackets = 1000;

@@ -5,7 +5,6 @@
 namespace weir::policy {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
 constexpr std::string_view kList = "/etc/apt/sources.list";
 constexpr std::string_view kParts = "/etc/apt/sources.list.d/";
 constexpr std::string_view kMirrorList = "mirror+file:";

@@ -8,7 +8,7 @@
 namespace weir::policy {
 namespace {
 
-struct Settings {
+struct CondaSettings {
   std::vector<std::string> channels, default_channels;
   std::string channel_alias;
   // Names that conda looks up in tables of their own.
@@ -30,7 +30,7 @@ std::vector<std::string> configuration_paths() {
   return paths;
 }
 
-void add_file(Settings& settings, const yaml::Node& root) {
+void add_condarc(CondaSettings& settings, const yaml::Node& root) {
   const auto append = [&](std::string_view key, std::vector<std::string>& list) {
     const auto* node = root.find(key);
     if (node == nullptr) return;
@@ -46,7 +46,7 @@ void add_file(Settings& settings, const yaml::Node& root) {
 }
 
 // The URL of each channel, if the settings say them all.
-std::optional<std::vector<std::string>> channel_urls(const Settings& settings) {
+std::optional<std::vector<std::string>> channel_urls(const CondaSettings& settings) {
   std::vector<std::string> urls;
   for (const auto& listed : settings.channels) {
     if (listed == "nodefaults") continue;
@@ -81,11 +81,11 @@ std::vector<std::string> channel_urls_from_tool() {
 
 Result<Registries> conda_registries() {
   Registries registries;
-  Settings settings{.channel_alias = environment_variable("CONDA_CHANNEL_ALIAS")};
+  CondaSettings settings{.channel_alias = environment_variable("CONDA_CHANNEL_ALIAS")};
   const auto listed = environment_variable("CONDA_CHANNELS");
   for (const auto channel : split_words(listed, ", ")) settings.channels.emplace_back(channel);
   for (const auto& path : configuration_paths()) {
-    if (const auto text = registries.read(path)) add_file(settings, yaml::parse(*text, path));
+    if (const auto text = registries.read(path)) add_condarc(settings, yaml::parse(*text, path));
   }
   auto channels = channel_urls(settings);
   if (!channels) channels = channel_urls_from_tool();

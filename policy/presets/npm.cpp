@@ -11,13 +11,12 @@
 namespace weir::policy {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
 constexpr std::string_view kVariablePrefix = "npm_config_";
 
 // The first value that is given for a key stays.
-using Settings = std::map<std::string, std::string, std::less<>>;
+using NpmSettings = std::map<std::string, std::string, std::less<>>;
 
-void add_environment(Settings& settings) {
+void add_environment(NpmSettings& settings) {
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view variable = *entry;
     const auto name = ascii_lower(variable.substr(0, variable.find('=')));
@@ -40,8 +39,8 @@ std::string value_of(std::string_view text) {
   return value.append(text);
 }
 
-void add_file(Settings& settings, std::string_view text) {
-  Settings found;
+void add_npmrc(NpmSettings& settings, std::string_view text) {
+  NpmSettings found;
   while (!text.empty()) {
     const auto line = trim(take_line(text));
     if (line.starts_with('[')) break;  // npm's own keys stand before any section
@@ -56,11 +55,11 @@ void add_file(Settings& settings, std::string_view text) {
 
 Result<Registries> npm_registries() {
   Registries registries;
-  Settings settings;
+  NpmSettings settings;
   add_environment(settings);
   settings.try_emplace("userconfig", environment_variable("HOME") + "/.npmrc");
   for (const auto* key : {"userconfig", "globalconfig"}) {
-    if (const auto text = registries.read(settings[key])) add_file(settings, *text);
+    if (const auto text = registries.read(settings[key])) add_npmrc(settings, *text);
   }
   // Only npm knows its global file and its default. Starting it takes a few tenths of a second.
   if (!settings.contains("registry")) {

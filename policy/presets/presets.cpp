@@ -6,13 +6,13 @@
 #include <array>
 
 #include "base/phrases.hpp"
+#include "base/text.hpp"
 #include "base/text_file.hpp"
 #include "policy/presets/registries.hpp"
 
 namespace weir::policy {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
 constexpr std::string_view kInclude = "preset:";
 
 struct Finder {

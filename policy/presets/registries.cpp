@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <spawn.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -66,14 +67,16 @@ std::optional<pid_t> spawn(std::vector<std::string>& command, std::vector<std::s
   return status == 0 ? std::optional(pid) : std::nullopt;
 }
 
-std::optional<std::string> read_in_time(int fd) {
-  const auto deadline = Clock::now() + kToolTimeout;
+bool is_readable_by(int fd, Instant deadline) {
+  pollfd readable{fd, POLLIN, 0};
+  const auto left = std::chrono::duration_cast<Duration>(deadline - Clock::now()).count();
+  return left > 0 && ::poll(&readable, 1, static_cast<int>(left)) > 0;
+}
+
+std::optional<std::string> read_in_time(int fd, Instant deadline) {
   std::string text;
   std::array<char, 4096> block{};
-  while (text.size() <= kMaxConfigurationBytes) {
-    pollfd readable{fd, POLLIN, 0};
-    const auto left = std::chrono::duration_cast<Duration>(deadline - Clock::now()).count();
-    if (left <= 0 || ::poll(&readable, 1, static_cast<int>(left)) <= 0) break;
+  while (text.size() <= kMaxConfigurationBytes && is_readable_by(fd, deadline)) {
     const auto count = ::read(fd, block.data(), block.size());
     if (count <= 0) return text;
     text.append(block.data(), static_cast<std::size_t>(count));
@@ -140,8 +143,10 @@ std::optional<std::string> ask_tool(std::vector<std::string> command) {
   const Fd reader(ends[0]);
   const auto pid = spawn(command, environment, Fd(ends[1]).get());
   if (!pid) return std::nullopt;
-  auto output = read_in_time(reader.get());
-  if (!output) ::kill(-*pid, SIGKILL);
+  const auto deadline = Clock::now() + kToolTimeout;
+  auto output = read_in_time(reader.get(), deadline);
+  const Fd ended(static_cast<int>(::syscall(SYS_pidfd_open, *pid, 0)));
+  if (!output || (ended && !is_readable_by(ended.get(), deadline))) ::kill(-*pid, SIGKILL);
   int status = 0;
   ::waitpid(*pid, &status, 0);
   return status == 0 ? output : std::nullopt;

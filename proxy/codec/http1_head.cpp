@@ -2,6 +2,7 @@
 
 #include <boost/beast/http/basic_parser.hpp>
 
+#include "base/text.hpp"
 #include "proxy/codec/url.hpp"
 #include "proxy/limits.hpp"
 
@@ -9,7 +10,6 @@ namespace weir::proxy {
 namespace {
 
 namespace beast = boost::beast;
-constexpr auto npos = std::string_view::npos;
 
 // Collects a head as views of the text that it is given, which `fields` keeps.
 template <bool kIsRequest>

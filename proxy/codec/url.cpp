@@ -9,8 +9,6 @@
 namespace weir::proxy {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
-
 // RFC 3986 section 3.1. Empty if the text does not begin with "scheme:".
 std::string_view scheme_of(std::string_view text) {
   const auto letter = [](char c) { return ascii_lower(c) >= 'a' && ascii_lower(c) <= 'z'; };

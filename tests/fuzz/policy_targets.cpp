@@ -21,8 +21,6 @@ namespace {
 using policy::load_policy;
 using policy::Rule;
 
-constexpr auto npos = std::string_view::npos;
-
 // A fuzzer must not make the loader read this machine's files or run its tools.
 bool may_reach_outside(std::string_view input) {
   static constexpr std::array<std::string_view, 8> kWords = {"list:", "keys", "npm", "apt",

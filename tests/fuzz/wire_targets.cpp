@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "dns/wire/query.hpp"
 #include "dns/wire/response.hpp"
 #include "proxy/codec/first_bytes.hpp"
@@ -21,8 +22,6 @@ using namespace std::string_literals;
 using proxy::Pieces;
 using proxy::Relayed;
 using proxy::sized;
-
-constexpr auto npos = std::string_view::npos;
 
 // The same for the same input, so that a finding can be run again.
 Pieces some_split(std::string_view input) {
