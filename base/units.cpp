@@ -19,9 +19,15 @@ struct Unit {
 };
 
 constexpr std::array kSizeUnits = {
-    Unit{" b byte bytes", 1},     Unit{"k ki kib", 1ULL << 10}, Unit{"m mi mib", 1ULL << 20},
-    Unit{"g gi gib", 1ULL << 30}, Unit{"t ti tib", 1ULL << 40}, Unit{"kb", 1'000},
-    Unit{"mb", 1'000'000},        Unit{"gb", 1'000'000'000},    Unit{"tb", 1'000'000'000'000},
+    Unit{" b byte bytes", 1},
+    Unit{"k ki kib", 1ULL << 10},
+    Unit{"m mi mib", 1ULL << 20},
+    Unit{"g gi gib", 1ULL << 30},
+    Unit{"t ti tib", 1ULL << 40},
+    Unit{"kb kilobyte kilobytes", 1'000},
+    Unit{"mb megabyte megabytes", 1'000'000},
+    Unit{"gb gigabyte gigabytes", 1'000'000'000},
+    Unit{"tb terabyte terabytes", 1'000'000'000'000},
 };
 // Longest first, with the spelling that format_duration writes in front.
 constexpr std::array kTimeUnits = {
@@ -59,22 +65,28 @@ std::optional<std::uint64_t> parse_grouped(std::string_view text) {
 }
 
 // Reads one number and its unit from the front of lower-case text.
-std::optional<std::uint64_t> take_amount(std::string_view& text, std::span<const Unit> units) {
+Result<std::uint64_t> take_amount(std::string_view& text, std::span<const Unit> units) {
   const auto number = take_while(text, "0123456789,_.");
   const auto spelling = take_while(text, "abcdefghijklmnopqrstuvwxyz");
   const auto unit = std::find_if(units.begin(), units.end(), [&](const Unit& candidate) {
     const auto spellings = split(candidate.spellings, ' ');
     return std::find(spellings.begin(), spellings.end(), spelling) != spellings.end();
   });
+  if (number.empty()) return Error{"a number is missing"};
+  if (unit == units.end())
+    return Error{spelling.empty() ? "a unit is missing" : "\"" + excerpt(spelling) + "\" is no unit for it"};
   const auto point = number.find('.');
   const auto whole = point == 0 ? 0 : parse_grouped(number.substr(0, point));
-  if (unit == units.end() || !whole || *whole > kMaxAmount / unit->factor) return std::nullopt;
+  if (!whole && number.find(',') != std::string_view::npos)
+    return Error{"a comma may only group thousands, and a fraction takes a point"};
+  if (!whole || *whole > kMaxAmount / unit->factor) return Error{"it is too large"};
   if (point == std::string_view::npos) return *whole * unit->factor;
 
   const auto digits = number.substr(point + 1);
   const auto fraction = parse_decimal(digits);
   // "10.000" of the smallest unit is ten thousand to some people.
-  if (!fraction || digits.size() > kMaxFractionDigits || unit->factor == 1) return std::nullopt;
+  if (unit->factor == 1) return Error{"the point could begin a fraction or group thousands"};
+  if (!fraction || digits.size() > kMaxFractionDigits) return Error{"a point takes one to six digits"};
   std::uint64_t scale = 1;
   for (std::size_t i = 0; i < digits.size(); ++i) scale *= 10;
   return *whole * unit->factor + *fraction * unit->factor / scale;
@@ -88,25 +100,41 @@ std::string normalized(std::string_view text) {
   return std::string(trim(lower));
 }
 
-Result<std::uint64_t> parse_single(std::string_view text, std::span<const Unit> units,
-                                   std::string_view cure) {
+Error is_not(std::string_view text, std::string_view kind, std::string_view cause,
+             std::string_view examples) {
+  return Error{fmt::format("\"{}\" is not {}: {}; write it like {}", excerpt(text), kind, cause, examples)};
+}
+
+Result<std::uint64_t> parse_single(std::string_view text, std::span<const Unit> units, std::string_view kind,
+                                   std::string_view examples) {
   const auto lower = normalized(text);
   std::string_view rest = lower;
-  if (const auto amount = take_amount(rest, units); amount && rest.empty()) return *amount;
-  return Error{fmt::format("\"{}\" is not {}", excerpt(text), cure)};
+  const auto amount = take_amount(rest, units);
+  if (amount && rest.empty()) return *amount;
+  return is_not(text, kind, amount ? "more follows the number" : amount.error().message, examples);
+}
+
+// The unit as it was typed, if there is only one.
+std::string_view only_unit(std::string_view text) {
+  return trim(text.substr(std::min(text.find_first_not_of("0123456789,_. "), text.size())));
 }
 
 }  // namespace
 
 Result<std::uint64_t> parse_size(std::string_view text) {
-  return parse_single(text, kSizeUnits, "a size; write it like 512KiB, 50MB or 1.5GiB");
+  constexpr std::string_view kExamples = "512KiB, 50MB or 1.5GiB";
+  if (const auto unit = only_unit(text); unit == "Kb" || unit == "Mb" || unit == "Gb" || unit == "Tb")
+    return is_not(text, "a size", "the small b could mean bits", kExamples);
+  return parse_single(text, kSizeUnits, "a size", kExamples);
 }
 
 Result<std::uint64_t> parse_count(std::string_view text) {
-  return parse_single(text, kCountUnits, "a whole number; write it like 500 or 10000");
+  return parse_single(text, kCountUnits, "a whole number", "500 or 10000");
 }
 
 Result<Duration> parse_duration(std::string_view text) {
+  if (only_unit(text) == "M")
+    return is_not(text, "a duration", "M could mean minutes or months", "10m or 30d");
   const auto lower = normalized(text);
   if (const auto bare = parse_decimal(lower)) {
     if (*bare == 0) return Duration(0);
@@ -116,9 +144,8 @@ Result<Duration> parse_duration(std::string_view text) {
   std::uint64_t total = 0;
   do {
     const auto amount = take_amount(rest, kTimeUnits);
-    if (!amount) {
-      return Error{fmt::format("\"{}\" is not a duration; write it like 90s, 10m or 1h30m", excerpt(text))};
-    }
+    if (!amount) return is_not(text, "a duration", amount.error().message, "90s, 10m or 1h30m");
+    if (rest.starts_with(", ")) rest = trim(rest.substr(1));
     total += *amount;
     if (total > kMaxMilliseconds) return Error{fmt::format("\"{}\" is longer than 100 years", excerpt(text))};
   } while (!rest.empty());

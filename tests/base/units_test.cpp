@@ -45,6 +45,22 @@ TEST(Units, CountsRefuseWhatIsAmbiguous) {
   for (const auto* text : {"10.000", "10,00", "10 000", "ten"}) EXPECT_FALSE(parse_count(text)) << text;
 }
 
+TEST(Units, ARefusalNamesItsCause) {
+  const std::pair<Error, std::string_view> refusals[] = {
+      {parse_size("1,5G").error(), "a fraction takes a point"},
+      {parse_size("100Mb").error(), "could mean bits"},
+      {parse_size("2 GX").error(), "\"gx\" is no unit"},
+      {parse_size("99999999999T").error(), "too large"},
+      {parse_count("10.000").error(), "group thousands"},
+      {parse_duration("1M").error(), "minutes or months"},
+      {parse_duration("1h30").error(), "a unit is missing"},
+  };
+  for (const auto& [error, cause] : refusals)
+    EXPECT_NE(error.message.find(cause), std::string::npos) << error.message;
+  EXPECT_EQ(parse_size("2 gigabytes").value(), 2'000'000'000U);
+  for (const auto* text : {"1h, 30m", "1H30M"}) EXPECT_EQ(parse_duration(text).value(), Duration(5'400'000));
+}
+
 TEST(Units, AreWrittenShort) {
   EXPECT_EQ(format_size(1023), "1023 B");
   EXPECT_EQ(format_size(1536), "1.5 KiB");
