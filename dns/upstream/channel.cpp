@@ -3,7 +3,9 @@
 // Later versions deprecate calls that have no replacement in 1.18.
 #define CARES_NO_DEPRECATED
 #include <ares.h>
+#include <fmt/core.h>
 #include <sys/epoll.h>
+#include <sys/stat.h>
 
 #include <array>
 #include <cstring>
@@ -29,6 +31,12 @@ int set_servers(ares_channel channel, const std::vector<Endpoint>& servers) {
   return ares_set_servers_ports(channel, nodes.data());
 }
 
+std::string version_of_resolv_conf() {
+  struct stat file{};
+  ::stat("/etc/resolv.conf", &file);
+  return fmt::format("{} {} {}.{}", file.st_ino, file.st_size, file.st_mtim.tv_sec, file.st_mtim.tv_nsec);
+}
+
 Answer answer_for(int status) {
   switch (status) {
     case ARES_ETIMEOUT:
@@ -47,6 +55,7 @@ Answer answer_for(int status) {
 struct Channel::Asked {
   Channel& channel;
   Question question;
+  bool is_repeat = false;
 };
 
 Channel::Channel(io::Loop& loop, std::vector<Endpoint> servers, Callback callback)
@@ -60,13 +69,20 @@ Channel::~Channel() {
 }
 
 void Channel::ask(const Question& question) {
-  if (pending_ == 0 && servers_.empty() && Clock::now() > opened_ + kConfigurationLifetime) close();
+  // A VPN or DHCP may have changed it. What still waits for the former servers then fails.
+  if (servers_.empty()) {
+    const auto version = version_of_resolv_conf();
+    if (std::exchange(configuration_, version) != version) close();
+  }
   if (const auto opened = open(); !opened) return callback_(question, {.error = opened.error().message});
-  ++pending_;
-  // Unlike ares_search and ares_getaddrinfo, this sends the one name that it is given.
-  ares_query(ares_, question.name.c_str(), kClassInternet, question.type, on_response,
-             new Asked{*this, question});
+  send({*this, question});
   set_timer();
+}
+
+void Channel::send(Asked asked) {
+  auto* const kept = new Asked(std::move(asked));
+  // Unlike ares_search and ares_getaddrinfo, this sends the one name that it is given.
+  ares_query(ares_, kept->question.name.c_str(), kClassInternet, kept->question.type, on_response, kept);
 }
 
 Result<> Channel::open() {
@@ -88,6 +104,12 @@ Result<> Channel::open() {
   options.sock_state_cb = on_socket;
   options.sock_state_cb_data = this;
   int mask = ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_EDNSPSZ | ARES_OPT_SOCK_STATE_CB;
+#if ARES_VERSION >= 0x012000
+  // From 1.32 on, a server that has been quick gets only 250 ms at first. More tries make up the time.
+  options.tries = kAdaptiveUpstreamTries;
+  options.maxtimeout = options.timeout;
+  mask |= ARES_OPT_MAXTIMEOUTMS;
+#endif
 #ifdef ARES_OPT_QUERY_CACHE
   mask |= ARES_OPT_QUERY_CACHE;  // with a time of zero, which turns its own cache off
 #endif
@@ -97,7 +119,6 @@ Result<> Channel::open() {
     close();
     return Error{std::string("cannot start the resolver: ") + ares_strerror(status)};
   }
-  opened_ = Clock::now();
   return {};
 }
 
@@ -137,8 +158,9 @@ void Channel::on_socket(void* channel, int fd, int readable, int writable) {
 
 void Channel::on_response(void* asked, int status, int /*timeouts*/, unsigned char* bytes, int size) {
   const std::unique_ptr<Asked> owned(static_cast<Asked*>(asked));
-  auto& [channel, question] = *owned;
-  --channel.pending_;
+  auto& [channel, question, is_repeat] = *owned;
+  // A server without EDNS says this. c-ares 1.18 then drops EDNS, but repeats only one of the queries.
+  if (status == ARES_EFORMERR && !is_repeat) return channel.send({channel, question, true});
   if (bytes == nullptr) return channel.callback_(question, answer_for(status));
   const std::string_view message(reinterpret_cast<const char*>(bytes), static_cast<std::size_t>(size));
   channel.callback_(question, read_response(message, question, Clock::now()));

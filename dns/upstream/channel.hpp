@@ -1,7 +1,7 @@
 #pragma once
 
-#include <cstddef>
 #include <functional>
+#include <string>
 #include <vector>
 
 #include "base/io/loop.hpp"
@@ -15,9 +15,8 @@ namespace weir::dns {
 
 // Each server is tried this often. The wait doubles from one round to the next.
 constexpr int kUpstreamTries = 2;
+constexpr int kAdaptiveUpstreamTries = 5;
 constexpr Duration kUpstreamTimeout{1500};
-// An idle channel older than this reads resolv.conf again, which a VPN or DHCP may have changed.
-constexpr Duration kConfigurationLifetime{5000};
 
 // c-ares on a loop. Every query is built here from a canonical name, with no search suffix.
 class Channel {
@@ -34,6 +33,7 @@ class Channel {
  private:
   struct Asked;
 
+  void send(Asked asked);
   Result<> open();
   void close();
   io::Task<> process_events();
@@ -45,8 +45,7 @@ class Channel {
   std::vector<Endpoint> servers_;
   Callback callback_;
   ares_channeldata* ares_ = nullptr;
-  Instant opened_;
-  std::size_t pending_ = 0;
+  std::string configuration_;  // tells one version of resolv.conf from another
   // c-ares opens and closes sockets inside its own calls. With them in an epoll set, the loop has
   // one descriptor to wait for that never changes.
   io::Socket sockets_;

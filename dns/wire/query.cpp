@@ -66,22 +66,15 @@ void write_message(std::string& out, const Query& query, const Reply& reply, std
   if (query.edns_size) append_opt(out, query, reply);
 }
 
-}  // namespace
-
-std::optional<Query> Query::parse(std::string_view message) {
-  ByteReader reader(message);
-  const auto header = Header::read(reader);
-  if (!reader.ok() || (header.flags & Header::kResponse) != 0) return std::nullopt;
+Query read_sections(const Header& header, ByteReader& reader, std::string_view message) {
   Query query{header.id, header.flags};
-  if ((header.flags & Header::kOpcode) != 0)
-    return faulty(query, Rcode::not_implemented, "it is not a query");
-  if (header.questions != 1) return faulty(query, Rcode::format_error, "it does not have one question");
-
-  const bool has_name = read_name(reader, {}, query.wire_name);
-  query.type = reader.u16();
-  query.query_class = reader.u16();
-  if (!has_name || !reader.ok()) {
-    return faulty({header.id, header.flags}, Rcode::format_error, "its question is malformed");
+  if (header.questions > 1) return faulty(query, Rcode::format_error, "it has several questions");
+  if (header.questions == 1) {
+    const bool has_name = read_name(reader, {}, query.wire_name);
+    query.type = reader.u16();
+    query.query_class = reader.u16();
+    if (!has_name || !reader.ok())
+      return faulty({header.id, header.flags}, Rcode::format_error, "its question is malformed");
   }
 
   const std::size_t records = std::size_t{header.answers} + header.authorities + header.additionals;
@@ -97,9 +90,23 @@ std::optional<Query> Query::parse(std::string_view message) {
     if ((record->ttl >> 16 & 0xff) != 0)
       return faulty(query, Rcode::bad_version, "its EDNS version is not 0");
   }
+  if (header.questions == 0) return faulty(query, Rcode::format_error, "it has no question");
   if (query.query_class != kClassInternet)
     return faulty(query, Rcode::not_implemented, "its class is not IN");
   return query;
+}
+
+}  // namespace
+
+std::optional<Query> Query::parse(std::string_view message) {
+  ByteReader reader(message);
+  const auto header = Header::read(reader);
+  if (!reader.ok() || (header.flags & Header::kResponse) != 0) return std::nullopt;
+  // Even a message that is refused is read for its OPT, which the reply must have too (RFC 6891 6.1.1).
+  auto query = read_sections(header, reader, message);
+  if ((header.flags & Header::kOpcode) == 0) return query;
+  return faulty({.id = header.id, .flags = header.flags, .edns_size = query.edns_size},
+                Rcode::not_implemented, "it is not a query");
 }
 
 std::size_t Query::max_udp_reply() const {

@@ -151,6 +151,28 @@ TEST_F(Resolving, FollowsResolvConfButNotItsSearchList) {
   EXPECT_EQ(hosts_own.count("corp"), 0);
 }
 
+TEST_F(Resolving, WaitsForASlowAnswerFromAResolverThatHasBeenQuick) {
+  upstream.add("*.example", "203.0.113.1");
+  upstream.set_fault("slow.example", {.delay = 1s});
+  worker.look_up({"a.example", "b.example", "c.example", "d.example"});
+  EXPECT_EQ(worker.look_up({"slow.example"}).status, Status::found);
+}
+
+TEST_F(Resolving, NoticesANewResolvConfWhileAQueryWaitsForTheOldServer) {
+  lab::DnsServer former;
+  former.set_fault("stuck.example", {.silent = true});
+  const auto configuration = lab::read_text("/etc/resolv.conf");
+  Worker busy(cache, {});
+  busy.tasks.add(busy.ask("stuck.example", kTypeA));
+  lab::write_text("/etc/resolv.conf", "nameserver 10.0.0.55\n");
+  lab::DnsServer next("10.0.0.55:53");
+  next.add("b.example", "203.0.113.3");
+  // The stuck query's failure counts as one of the two answers.
+  busy.look_up({"b.example", "b.example"}, kTypeA);
+  EXPECT_EQ(busy.answers.back()->addresses, std::vector{address("203.0.113.3")});
+  lab::write_text("/etc/resolv.conf", configuration);
+}
+
 TEST_F(Resolving, AsksNobodyForLocalhost) {
   EXPECT_EQ(worker.look_up({"app.localhost"}).addresses, (std::vector{address("::1"), address("127.0.0.1")}));
   EXPECT_EQ(upstream.queries().size(), 0U);

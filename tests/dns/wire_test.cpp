@@ -92,6 +92,13 @@ TEST(Query, ThatCannotBeAnsweredGetsTheRightCode) {
   };
   for (const auto& [bytes, rcode] : cases)
     EXPECT_EQ(Query::parse(bytes)->fault, rcode) << testing::PrintToString(bytes);
+
+  const auto with_edns = message(0x2800, name, kSoa, {}, {}, {opt(1232)});
+  EXPECT_EQ(Query::parse(with_edns)->edns_size, 1232);
+  const auto unasked =
+      message(0, name, kTypeA, {}, {}, {opt(1232)}).erase(12, name.size() + 4).replace(5, 1, 1, '\0');
+  EXPECT_EQ(Query::parse(unasked)->fault, Rcode::format_error);
+  EXPECT_EQ(Query::parse(unasked)->edns_size, 1232);
   EXPECT_FALSE(Query::parse(message(kResponse, name, kTypeA)));
 }
 
