@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <utility>
+
 #include "base/text.hpp"
 #include "launcher/files/path.hpp"
 #include "launcher/kernel.hpp"
@@ -10,6 +12,7 @@ namespace weir::launcher {
 namespace {
 
 // Each costs several mounts, and the kernel allows a namespace 100,000.
+constexpr std::size_t kMaxConfigurationBytes = 1 << 20;
 constexpr std::size_t kMaxHookFolders = 1000;
 
 std::string unquoted(std::string_view value) {
@@ -66,10 +69,18 @@ std::vector<std::string> values_of(std::string_view configuration, std::string_v
   return values;
 }
 
+// What it says past the limit could name hooks, which would then go unguarded.
+std::string read_configuration(const std::string& path) {
+  const auto status = status_of(path);
+  if (status && std::cmp_greater(status->st_size, kMaxConfigurationBytes))
+    throw Failure(path +
+                  " is over 1 MiB, too large to search for hooks; shorten it, or grant another folder");
+  return read_at(AT_FDCWD, path, kMaxConfigurationBytes).value_or("");
+}
+
 void add_hook_folder(const std::string& folder, std::vector<std::string>& hooks) {
   hooks.push_back(folder);
-  for (const auto& entry :
-       entries_at(AT_FDCWD, folder, kMaxHookFolders).value_or(std::vector<FolderEntry>())) {
+  for (const auto& entry : entries_at(AT_FDCWD, folder).value_or(std::vector<FolderEntry>())) {
     if (link_target(AT_FDCWD, join(folder, entry.name))) hooks.push_back(join(folder, entry.name));
   }
 }
@@ -98,7 +109,7 @@ GitFiles find_git_files(const std::string& top, const Tree& tree) {
     if (name_of(path) != "HEAD" || !tree.entries.contains(join(parent_of(path), "objects"))) continue;
     const auto repository = join(top, parent_of(path));
     add_hook_folder(join(repository, "hooks"), found.hooks);
-    const auto configuration = read_at(AT_FDCWD, join(repository, "config")).value_or("");
+    const auto configuration = read_configuration(join(repository, "config"));
     if (const auto chosen = git_setting(configuration, "core", "hooksPath"); chosen && !chosen->empty()) {
       add_hook_folder(join(name_of(repository) == ".git" ? parent_of(repository) : repository, *chosen),
                       found.hooks);

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
+
 #include <unistd.h>
+#include <filesystem>
 
 #include "launcher/files/git.hpp"
 #include "launcher/files/plan.hpp"
@@ -68,6 +70,17 @@ TEST(Tree, AFolderPastTheDepthLimitIsReportedAndCanStillBeRemoved) {
   EXPECT_EQ(scan_tree(top / "stage").unseen.size(), 1U);
   remove_tree(top / "stage");
   EXPECT_FALSE(lab::exists(top / "stage"));
+}
+
+TEST(Git, NoCrowdOfFilesAndNoLongConfigurationHidesAHook) {
+  const lab::TempDir top;
+  for (const auto* file : {".git/HEAD", ".git/objects/pack", ".git/config"}) top.write(file, "");
+  for (int i = 0; i < 1100; ++i) top.write(".git/hooks/" + std::to_string(i), "");
+  std::filesystem::create_symlink("../../script", top / ".git/hooks/pre-commit");
+  EXPECT_EQ(find_git_files(top.path(), scan_tree(top.path())).hooks.size(), 2U);
+
+  top.write(".git/config", std::string(1 << 20, '\n') + "[core]\nhooksPath = hooks\n");
+  EXPECT_THROW(find_git_files(top.path(), scan_tree(top.path())), Failure);
 }
 
 TEST(Git, SettingsAreReadAsGitReadsThem) {
