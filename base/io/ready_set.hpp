@@ -2,6 +2,7 @@
 
 // Private to base/io.
 
+#include <cstdint>
 #include <vector>
 
 #include "base/fd.hpp"
@@ -13,8 +14,10 @@ namespace weir::io {
 struct Readiness {
   Link readers;
   Link writers;
-  bool registered = false;
-  bool watches_writing = false;
+  // `edges` tells of each change, and `edges_and_room` of room to write too. `level` tells for as long
+  // as there is something to read, which spares a reader who takes one piece a turn from asking again.
+  enum class Watch : std::uint8_t { none, edges, edges_and_room, level };
+  Watch watch = Watch::none;
   // False only while it is certain that an event will tell of the next thing to read.
   bool maybe_readable = true;
   // The end, an error or urgent data has come. Behind these, a short read proves nothing.
@@ -29,8 +32,8 @@ class ReadySet {
   ReadySet();
 
   int fd() const { return epoll_.get(); }
-  // Has an event sent for `fd` if it is ready now, and at each change from then on.
-  void watch(int fd, Readiness& readiness);
+  // Has an event sent for `fd` if it is ready now, and as `how` says from then on.
+  void watch(int fd, Readiness& readiness, Readiness::Watch how);
   void forget(int fd, bool stays_open);
   // Moves those who wait for what has happened to `ready`.
   void collect(Link& ready);

@@ -8,6 +8,8 @@
 
 namespace weir::io {
 
+using Watch = Readiness::Watch;
+
 Transfer Transfer::of(long returned) {
   if (returned > 0) return {Status::moved, static_cast<std::size_t>(returned)};
   if (returned == 0) return {Status::ended};
@@ -19,7 +21,7 @@ struct Socket::State : Readiness {
   State(Loop& owner, int number) : fd(number), loop(owner) {}
   State(const State&) = delete;
   ~State() {
-    if (registered) loop.ready_set().forget(fd, !owned);
+    if (watch != Watch::none) loop.ready_set().forget(fd, !owned);
     if (owned) ::close(fd);
   }
 
@@ -49,13 +51,16 @@ Loop& Socket::loop() const {
 }
 
 Waiter Socket::readable() {
+  const bool is_watched = state_->watch != Watch::none;
+  const bool has_left_some = is_watched && state_->maybe_readable && !state_->irregular;
+  if (has_left_some && state_->watch != Watch::level && state_->writers.alone())
+    state_->loop.ready_set().watch(state_->fd, *state_, Watch::level);
   watch();
   return Waiter(&state_->readers);
 }
 
 Waiter Socket::writable() {
-  state_->watches_writing = true;
-  state_->loop.ready_set().watch(state_->fd, *state_);
+  state_->loop.ready_set().watch(state_->fd, *state_, Watch::edges_and_room);
   return Waiter(&state_->writers);
 }
 
@@ -75,12 +80,14 @@ void Socket::ran_dry() {
 }
 
 void Socket::watch() {
-  if (state_->maybe_readable || !state_->registered) state_->loop.ready_set().watch(state_->fd, *state_);
+  const auto now = state_->watch;
+  if (now == Watch::none || (state_->maybe_readable && now != Watch::level))
+    state_->loop.ready_set().watch(state_->fd, *state_, now == Watch::none ? Watch::edges : now);
   ran_dry();
 }
 
 bool Socket::stirred() const {
-  return state_->maybe_readable;
+  return state_->maybe_readable || state_->irregular;
 }
 
 }  // namespace weir::io
