@@ -75,6 +75,7 @@ void Gate::reload(std::shared_ptr<const policy::Policy> policy, const std::funct
   auto& state = *state_;
   auto next = std::make_shared<Edition>(std::move(policy), state.shared.options, state.edition.get());
   next->open_accounts({interface_addresses(), state.own_listeners}, state.edition.get());
+  next->tls_client.take_over_from(state.edition->tls_client);
   before_switch();
   const auto former = std::exchange(state.edition, std::move(next));
   state.publish();

@@ -6,7 +6,7 @@
 
 #include "base/clock.hpp"
 
-// Every fixed bound of the proxy. docs/proxy.md lists them.
+// Every fixed bound of the proxy. docs/bounds.md lists them.
 namespace weir::proxy::limits {
 
 constexpr std::size_t kKiB = 1024;
@@ -18,8 +18,10 @@ constexpr std::size_t kClientHelloBytes = 64 * kKiB;
 constexpr std::size_t kProxyHeaderBytes = 4 * kKiB;
 constexpr int kInterimResponses = 16;
 
+constexpr std::size_t kSocketsHeldForEachLeft = 3;  // by one client
+
 // For each thread
-constexpr std::size_t kConnections = 65536;
+constexpr std::size_t kSockets = 131072;
 constexpr std::size_t kReadBytes = 64 * kKiB;
 constexpr std::size_t kSpareBuffers = 64;
 constexpr std::size_t kPipeBytes = 1024 * kKiB;
@@ -52,6 +54,7 @@ constexpr int kHttp2Resets = 200;  // in kHttp2ResetPeriod
 constexpr Duration kHttp2ResetPeriod = std::chrono::seconds(10);
 
 // TLS
+constexpr Duration kTlsBufferHold{250};
 constexpr std::size_t kCachedLeaves = 1024;
 constexpr std::size_t kCachedSessions = 1024;
 constexpr std::size_t kPemFileBytes = 8192 * kKiB;

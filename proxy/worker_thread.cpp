@@ -10,7 +10,6 @@
 #include "base/thread.hpp"
 #include "proxy/door/passage.hpp"
 #include "proxy/front/front_ends.hpp"
-#include "proxy/limits.hpp"
 
 namespace weir::proxy {
 namespace {
@@ -81,6 +80,7 @@ void WorkerThread::adopt(const std::shared_ptr<Edition>& edition,
                          const std::shared_ptr<const Containment>& containment) {
   call([&] {
     worker_.edition = edition;
+    worker_.pool.drop_accounts_before(edition->accounts.front().serial);
     worker_.containment = containment;
     for_each_in<Caller>(worker_.callers, [](Caller& caller) { caller.review(); });
     worker_.journal.flush();
@@ -99,6 +99,7 @@ void WorkerThread::list_passages(std::vector<OpenPassage>& all) {
 void WorkerThread::drain() {
   call([this] {
     worker_.draining = true;
+    worker_.drain_begun.notify();
     acceptors_.clear();
     close_idle_connections();
   });
@@ -107,6 +108,7 @@ void WorkerThread::drain() {
 // One that is idle twice running has sent its last answer, and is not just about to be asked.
 void WorkerThread::close_idle_connections() {
   for_each_in<Caller>(worker_.callers, [](Caller& caller) {
+    if (caller.drains_itself) return;
     if (std::exchange(caller.was_idle, caller.is_idle()) && caller.was_idle) caller.hang_up();
   });
   drain_timer_.set(kDrainInterval);
@@ -155,9 +157,9 @@ io::Task<std::unique_ptr<Tunnel>> WorkerThread::receive(Caller& caller, Channel&
     caller.process = shared.process_behind(source, destination, false);
   }
 
-  if (connections_.size() > limits::kConnections) {
+  if (caller.seat().is_one_too_many()) {
     co_await refuse_unread(caller, audit::Event::connect, policy::Reason::overloaded,
-                           "too many connections are open");
+                           std::string(kTooManyConnections));
     client.abort();
     co_return nullptr;
   }

@@ -29,7 +29,8 @@ EntryKind kind_of(std::string_view entry) {
 EntryKind kind_of(const Record& record) {
   if (record.event == Event::checkpoint) return EntryKind::checkpoint;
   if (record.event == Event::exit) return EntryKind::closing;
-  return record.decision && !record.is_denial() ? EntryKind::permit : EntryKind::fact;
+  // An allow that has an error is written after the fact, and nothing waits for it.
+  return record.decision && !record.is_denial() && record.error.empty() ? EntryKind::permit : EntryKind::fact;
 }
 
 // Standard error may be the very pipe that has stalled.

@@ -155,6 +155,8 @@ class FileSink : public Sink {
       renamed_ = false;
       return Change::none;
     }
+    // An empty file that others may read is made anew, since a confined gate cannot change its mode.
+    if ((status.st_mode & (S_IRWXG | S_IRWXO)) != 0) ::unlink(options_.path.c_str());
     auto file = open_locked(options_.path);
     if (!file) return file.error();
     file_ = std::move(*file);

@@ -3,12 +3,12 @@
 
 #include "audit/alert_command.hpp"
 #include "audit/runs.hpp"
+#include "base/descriptor_limit.hpp"
 #include "base/diagnostics.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "cli/control/control_socket.hpp"
 #include "cli/control/file_watch.hpp"
-#include "cli/descriptor_limit.hpp"
 #include "cli/serve/capture.hpp"
 #include "cli/serve/command_runner.hpp"
 #include "cli/serve/confine.hpp"

@@ -5,9 +5,9 @@
 #include <csignal>
 
 #include "audit/alert_command.hpp"
+#include "base/descriptor_limit.hpp"
 #include "base/file.hpp"
 #include "cli/control/control_socket.hpp"
-#include "cli/descriptor_limit.hpp"
 #include "cli/run/host_commands.hpp"
 #include "cli/run/records.hpp"
 #include "cli/run/run_files.hpp"

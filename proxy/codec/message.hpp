@@ -68,6 +68,7 @@ struct Request : Head {
   std::string_view target;     // path and query, byte for byte; empty for CONNECT
   std::string_view proxy_authorization;
   bool accepts_trailers = false;
+  bool needs_upgrade = false;  // the client would take any 2xx for the switch (RFC 8441 section 5)
 
   std::string_view path() const { return target.substr(0, target.find('?')); }
   // Whether it may be sent again after a connection turned out to be dead (RFC 9110 section 9.2.2).

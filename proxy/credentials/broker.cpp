@@ -8,9 +8,9 @@
 #include <mutex>
 #include <thread>
 
+#include "base/base64.hpp"
 #include "base/diagnostics.hpp"
 #include "base/random.hpp"
-#include "proxy/codec/base64.hpp"
 #include "proxy/credentials/secret_source.hpp"
 #include "proxy/limits.hpp"
 

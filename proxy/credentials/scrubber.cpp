@@ -4,12 +4,12 @@
 #include <cstring>
 #include <utility>
 
-#include "proxy/codec/base64.hpp"
+#include "base/base64.hpp"
+#include "base/text.hpp"
 
 namespace weir::proxy {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
 // A shorter piece of base64 would turn up by chance.
 constexpr std::size_t kShortestEncodedMask = 8;
 

@@ -13,6 +13,7 @@ class Caller : public io::Link {
 
   const Endpoint& source() const { return source_; }
   const Identity& identity() const { return identity_; }
+  const Seats::Seat& seat() const { return seat_; }
   Edition& edition() const { return *identity_.edition; }
   policy::Timeouts timeouts() const { return edition().policy->network.timeouts; }
 
@@ -44,6 +45,7 @@ class Caller : public io::Link {
   bool request_counted = false;
   dns::SharedAnswer tunnel_answer;
   bool was_idle = false;
+  bool drains_itself = false;  // its protocol has a way to say goodbye
 
  private:
   void identify_anew();
@@ -52,6 +54,7 @@ class Caller : public io::Link {
   Endpoint source_;
   Proofs proofs_;
   Identity identity_;
+  Seats::Seat seat_;
   io::Deadline lifetime_;
   std::unique_ptr<io::Timer> token_watch_;
 };

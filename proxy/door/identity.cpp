@@ -1,6 +1,6 @@
 #include "proxy/door/identity.hpp"
 
-#include "proxy/codec/base64.hpp"
+#include "base/base64.hpp"
 
 namespace weir::proxy {
 

@@ -4,7 +4,7 @@
 
 #include <cerrno>
 
-#include "proxy/codec/base64.hpp"
+#include "base/base64.hpp"
 #include "proxy/door/dialer.hpp"
 #include "proxy/http/http1.hpp"
 #include "proxy/limits.hpp"
@@ -30,7 +30,7 @@ Refusal connect_failure(const Error& error) {
   }
 }
 
-io::Task<Origin> connect_to(Worker& worker, const policy::Clearance& clearance) {
+io::Task<Origin> connect_directly(Worker& worker, const policy::Clearance& clearance) {
   auto dialled = co_await dial(worker.loop, clearance);
   if (!dialled) co_return failed(connect_failure(dialled.error()));
   Origin origin{std::make_unique<Channel>(std::move(dialled->socket), worker.spares), dialled->endpoint};
@@ -50,7 +50,7 @@ io::Task<Origin> connect_to_parent(Caller& caller, const policy::ParentProxy& pa
   const auto cleared = caller.identity().account->address_check.clear_parent(addresses);
   Origin origin;
   if (cleared.clearance) {
-    origin = co_await connect_to(caller.worker, *cleared.clearance);
+    origin = co_await connect_directly(caller.worker, *cleared.clearance);
   } else {
     origin.failure =
         failure.value_or(Refusal::failure(502, "destination_ip_prohibited", "its address is never open"));
@@ -111,7 +111,7 @@ io::Task<Origin> reach_origin(Caller& caller, const Way& way, const policy::Host
                               Speaking how) {
   Origin origin;
   if (way.parent == nullptr) {
-    origin = co_await connect_to(caller.worker, way.clearance.value());
+    origin = co_await connect_directly(caller.worker, way.clearance.value());
   } else if (how == Speaking::to_parent) {
     origin = co_await connect_to_parent(caller, *way.parent);
     origin.endpoint = {IpAddress(), port};

@@ -12,6 +12,7 @@ struct Way {
   std::optional<policy::Clearance> clearance;
   const policy::ParentProxy* parent = nullptr;
   std::shared_ptr<Edition> edition;  // keeps `parent` alive
+  std::uint64_t account = 0;         // the serial of the one that it was cleared for, in that edition
 };
 
 struct Origin {

@@ -34,7 +34,8 @@ std::size_t OriginPool::KeyHash::operator()(const Key& key) const {
                                     : std::hash<IpAddress>()(*key.host.address());
 }
 
-OriginPool::OriginPool(io::Loop& loop) : sweeper_(loop, [this] { sweep(); }) {}
+OriginPool::OriginPool(io::Loop& loop, std::size_t capacity)
+    : capacity_(capacity), sweeper_(loop, [this] { sweep(); }) {}
 OriginPool::~OriginPool() = default;
 
 OriginPool::Lease OriginPool::take(const Key& key, std::span<const Endpoint> cleared,
@@ -77,8 +78,29 @@ void OriginPool::park(const Key& key, const Endpoint& endpoint, std::unique_ptr<
   add(key, {endpoint, Clock::now(), std::move(channel), nullptr});
 }
 
+void OriginPool::drop_accounts_before(std::uint64_t serial) {
+  if (std::exchange(first_account_, serial) == serial) return;
+  std::erase_if(entries_, [&](const auto& item) {
+    if (item.first.account < serial) size_ -= item.second.size();
+    return item.first.account < serial;
+  });
+}
+
+// So that connections which nobody asks for again do not keep the others out.
+void OriginPool::drop_oldest() {
+  std::vector<Entry>* oldest = nullptr;
+  for (auto& [key, entries] : entries_) {
+    if (!entries.empty() && (oldest == nullptr || entries.front().last_used < oldest->front().last_used))
+      oldest = &entries;
+  }
+  if (oldest == nullptr) return;
+  oldest->erase(oldest->begin());
+  --size_;
+}
+
 void OriginPool::add(const Key& key, Entry entry) {
-  if (size_ >= limits::kPooledConnections) return;
+  if (key.account < first_account_) return;
+  if (size_ >= capacity_) drop_oldest();
   entries_[key].push_back(std::move(entry));
   ++size_;
   if (!sweeper_.is_set()) sweeper_.set(kSweepInterval);

@@ -31,7 +31,7 @@ class OriginPool {
     Endpoint endpoint;
   };
 
-  explicit OriginPool(io::Loop& loop);
+  OriginPool(io::Loop& loop, std::size_t capacity);
   ~OriginPool();
 
   Lease take(const Key& key, std::span<const Endpoint> cleared, const Request& request);
@@ -40,6 +40,8 @@ class OriginPool {
               HttpVersion version);
   // Keeps an HTTP/1 connection on which nothing is under way.
   void park(const Key& key, const Endpoint& endpoint, std::unique_ptr<Channel> channel);
+  // After a reload: no request can take their connections any more.
+  void drop_accounts_before(std::uint64_t serial);
 
  private:
   class ReturningLeg;
@@ -54,10 +56,13 @@ class OriginPool {
   };
 
   void add(const Key& key, Entry entry);
+  void drop_oldest();
   void sweep();
 
   std::unordered_map<Key, std::vector<Entry>, KeyHash> entries_;
+  std::size_t capacity_;
   std::size_t size_ = 0;
+  std::uint64_t first_account_ = 0;
   io::Timer sweeper_;
 };
 

@@ -30,6 +30,7 @@ io::Task<Cleared> resolve_and_check(Caller& caller, const Verdict& verdict, cons
   Cleared cleared{.answer = std::move(known)};
   auto& answer = cleared.answer;
   cleared.way.edition = caller.identity().edition;
+  cleared.way.account = caller.identity().account->serial;
   const auto* parent = caller.edition().policy->network.parent_for(origin_of(verdict, to));
   cleared.way.parent = parent;
   if (const auto* name = origin_of(verdict, to).name()) {
@@ -88,7 +89,11 @@ Passage::Passage(Caller& caller, policy::Destination destination)
 
 Passage::~Passage() {
   // Its name may have gone to the resolver, so a client that leaves early does not escape the log.
-  if (stage_ == Stage::resolving) caller_.worker.journal.note(decision_record());
+  if (stage_ == Stage::resolving) {
+    auto decision = decision_record();
+    decision.error = "it ended while its name was being looked up";
+    caller_.worker.journal.note(decision);
+  }
   if (stage_ == Stage::resolving || opened_) note_counts(Event::end);
 }
 
@@ -163,6 +168,8 @@ void Passage::charge(std::uint64_t head_bytes) {
 }
 
 io::Task<std::optional<Refusal>> Passage::admit(std::uint64_t head_bytes) {
+  seat_ = caller_.seat().another();
+  if (seat_.is_one_too_many()) overrule(Reason::overloaded, kTooManyConnections);
   if (verdict_.allows()) charge(head_bytes);
   if (!verdict_.allows()) co_return co_await refuse();
 
@@ -257,6 +264,7 @@ void Passage::note_address(const IpAddress& address) {
 
 void Passage::hand_over_to_requests() {
   carries_requests_ = true;
+  seat_ = {};
   if (verdict_.mirror == nullptr) caller_.tunnel_answer = answer_;
 }
 

@@ -20,6 +20,8 @@ struct Cleared {
 io::Task<Cleared> resolve_and_check(Caller& caller, const policy::Verdict& verdict,
                                     const policy::Destination& to, dns::SharedAnswer known = {});
 
+constexpr std::string_view kTooManyConnections = "this client holds too many of the gate's connections";
+
 // Records the denial of something that never became a destination, such as a malformed request.
 io::Task<Refusal> refuse_unread(Caller& caller, audit::Event event, policy::Reason reason, std::string why,
                                 int status = 0);
@@ -112,6 +114,7 @@ class Passage : public io::Link {
   // What the verdicts point into: the first, and the latest after a review.
   std::shared_ptr<Edition> first_edition_;
   std::shared_ptr<Edition> latest_edition_;
+  Seats::Seat seat_;  // for its socket to the origin
   Way way_;
   dns::SharedAnswer answer_;
   std::optional<policy::Overrun> overrun_;

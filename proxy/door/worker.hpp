@@ -4,18 +4,29 @@
 #include <memory>
 
 #include "audit/journal.hpp"
+#include "base/descriptor_limit.hpp"
 #include "dns/answer_memory.hpp"
 #include "dns/resolver.hpp"
 #include "proxy/door/edition.hpp"
 #include "proxy/door/origin_pool.hpp"
 #include "proxy/door/redirect_memory.hpp"
+#include "proxy/door/seats.hpp"
+#include "proxy/limits.hpp"
 
 namespace weir::proxy {
 
 // What lasts as long as the gate, and is safe to use from every thread.
 struct Shared {
   Shared(audit::Log& audit_log, Gate::Options gate_options)
-      : log(audit_log), options(std::move(gate_options)) {}
+      : log(audit_log),
+        options(std::move(gate_options)),
+        seats(std::min(descriptor_limit() / 4 * 3, limits::kSockets * options.threads)) {}
+
+  // Three quarters of the descriptors are for clients, an eighth for the pools, and the rest for pipes,
+  // the resolver and the log.
+  std::size_t pool_size() const {
+    return std::min(descriptor_limit() / 8 / options.threads, limits::kPooledConnections);
+  }
 
   // The client's key in `dns_memory`. A captured one asks the resolver from one address and
   // connects from another.
@@ -29,6 +40,7 @@ struct Shared {
 
   audit::Log& log;
   const Gate::Options options;
+  Seats seats;
   dns::Cache dns_cache;
   dns::AnswerMemory dns_memory;
   RedirectMemory redirects;
@@ -44,7 +56,7 @@ struct Worker {
         containment(std::move(contained)),
         journal(loop, gate.log),
         resolver(loop, gate.dns_cache, edition->policy->network.resolvers),
-        pool(loop) {}
+        pool(loop, gate.pool_size()) {}
 
   Shared& shared;
   std::shared_ptr<Edition> edition;
@@ -56,6 +68,7 @@ struct Worker {
   OriginPool pool;
   io::Link callers;
   bool draining = false;
+  io::Signal drain_begun{loop};
 };
 
 }  // namespace weir::proxy

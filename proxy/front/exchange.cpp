@@ -160,11 +160,10 @@ class Exchange {
   }
 
   // Sends the request and waits for the final head. A connection from the pool that turns out to be
-  // dead is replaced once, if the request may be sent again.
+  // dead, or one that the origin is closing, is replaced once if the request may be sent again.
   io::Task<std::optional<Refusal>> ask_origin() {
     auto& pool = caller_.worker.pool;
-    const OriginPool::Key key{caller_.identity().account->serial, passage_.origin_host(), tls_,
-                              goes_to_parent()};
+    const OriginPool::Key key{passage_.way().account, passage_.origin_host(), tls_, goes_to_parent()};
     const auto how = goes_to_parent()           ? Speaking::to_parent
                      : !tls_                    ? Speaking::tcp
                      : request_.upgrade.empty() ? Speaking::tls_with_http2
@@ -172,8 +171,8 @@ class Exchange {
     const auto& clearance = passage_.way().clearance;
     const Endpoint parents_choice{IpAddress(), passage_.origin_port()};
     const auto endpoints = clearance ? clearance->endpoints() : std::span(&parents_choice, 1);
-    for (auto lease = pool.take(key, endpoints, request_);; lease = {}) {
-      const bool is_last_try = !lease.leg || !request_.is_repeatable();
+    auto lease = pool.take(key, endpoints, request_);
+    for (bool is_last_try = false;; is_last_try = true) {
       if (!lease.leg) {
         auto made = co_await passage_.connect(how);
         if (made.failure) co_return std::move(made.failure);
@@ -194,7 +193,9 @@ class Exchange {
         response_ = std::move(**head);
         co_return std::nullopt;
       }
-      if (is_last_try || !origin_->was_stale()) {
+      const bool may_repeat = (origin_->was_stale() && request_.is_repeatable()) ||
+                              (origin_->was_refused() && !request_.has_body);
+      if (is_last_try || !may_repeat) {
         co_return passage_.failed(Refusal::failure(502, "http_protocol_error", head->error().message));
       }
     }
@@ -226,6 +227,7 @@ class Exchange {
         (request_.upgrade.empty() || !equals_ignoring_case(response.upgrade, request_.upgrade))) {
       return Error{"it switched to a protocol that was not asked for"};
     }
+    if (request_.needs_upgrade && response.status / 100 == 2) return Error{"it did not open the WebSocket"};
     if (response.status == 407 && goes_to_parent()) return Error{"the parent proxy wants other credentials"};
     // It would send the client to QUIC or to another host, around the inspection.
     if (tls_) response.fields.remove("alt-svc");
@@ -289,7 +291,7 @@ class Exchange {
     }
     answered_ = !switched;
     // An origin that said yes early may still want the rest.
-    if (upload_ && response.status < 300) co_await upload_;
+    if (upload_ && response.status < 300 && origin_->may_still_read()) co_await upload_;
     co_return !passage_.stopped();
   }
 

@@ -40,7 +40,7 @@ io::Task<bool> serve_one(Caller& caller, Channel& client, const Route& route, io
     client.input().consume(**size);
     if (request && route.kind == Route::Kind::proxy)
       caller.show_token(token_in(request->proxy_authorization));
-    if (caller.worker.draining) terms.keep_alive = false;
+    if (caller.worker.draining || caller.seat().is_one_too_many()) terms.keep_alive = false;
     if (request && request->method == "CONNECT" && route.kind == Route::Kind::proxy) {
       connect = std::move(*request);
       co_return false;
@@ -79,12 +79,21 @@ class Http2Server {
 
   io::Task<> run() {
     idle_.set(caller_.timeouts().head);
+    caller_.drains_itself = true;
+    auto goodbye = go_away_at_drain();
+    goodbye.start();
     const auto outcome = co_await idle_.run(session_.run());
     streams_.clear();
+    if (!outcome) session_.go_away();
     if (outcome && !*outcome) co_await bad_request(caller_, outcome->error().message, 400);
   }
 
  private:
+  io::Task<> go_away_at_drain() {
+    if (!caller_.worker.draining) co_await caller_.worker.drain_begun.wait();
+    session_.go_away();
+  }
+
   io::Task<> serve_stream(std::shared_ptr<Http2Stream> stream) {  // NOLINT(*-value-param): the task owns it
     idle_.clear();
     co_await stream->abandoned().run(answer_stream(caller_, route_, stream));

@@ -141,8 +141,9 @@ io::Task<std::unique_ptr<Tunnel>> serve_proxy_port(Caller& caller, Channel& clie
   if (!heard) co_return nullptr;
   auto tunnel = co_await negotiate(caller, client);
   if (!tunnel) co_return nullptr;
-  const bool told = co_await client.flush();
-  if (!told) tunnel.reset();
+  tunnel->passage().allow_silence(caller.timeouts().head);
+  const auto told = co_await tunnel->passage().deadline().run(client.flush());
+  if (!told.value_or(false)) tunnel.reset();
   co_return tunnel;
 }
 

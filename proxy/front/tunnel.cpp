@@ -135,7 +135,7 @@ io::Task<> Tunnel::serve_requests(bool tls) {
   const bool origin_is_untouched = origin_ && !download_.done() && passage_.bytes_down() == 0;
   download_ = {};
   if (origin_is_untouched)
-    caller.worker.pool.park({caller.identity().account->serial, *route.host}, endpoint_, std::move(origin_));
+    caller.worker.pool.park({passage_.way().account, *route.host}, endpoint_, std::move(origin_));
   origin_.reset();
   passage_.hand_over_to_requests();
 

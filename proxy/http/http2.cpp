@@ -1,7 +1,7 @@
 #include "proxy/http/http2.hpp"
 
+#include "base/base64.hpp"
 #include "base/random.hpp"
-#include "proxy/codec/base64.hpp"
 
 namespace weir::proxy {
 namespace {
@@ -44,6 +44,7 @@ Request to_request(Http2Stream::Incoming head) {
   if (is_websocket) {
     request.method = "GET";
     request.upgrade = "websocket";
+    request.needs_upgrade = true;
     request.length.reset();
     request.fields.set("sec-websocket-key", request.fields.keep(base64_encode(random_bytes(16))));
   } else if (!request.has_body && (request.method == "POST" || request.method == "PUT")) {

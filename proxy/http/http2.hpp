@@ -47,7 +47,9 @@ class Http2OriginLeg final : public OriginLeg {
   BodySink& request_body() override { return *stream_; }
   io::Task<Result<Response>> response() override;
   BodySource& response_body() override { return *stream_; }
-  bool was_stale() const override { return stream_->refused() || (reused_ && origin_->session().is_over()); }
+  bool was_stale() const override { return reused_ && origin_->session().is_over(); }
+  bool was_refused() const override { return stream_->refused(); }
+  bool may_still_read() const override { return stream_->is_open(); }
 
  private:
   std::shared_ptr<Http2Origin> origin_;

@@ -121,13 +121,16 @@ struct Http2Callbacks {
   }
 
   // RFC 9113 section 8.1: a server that has answered in full may stop the rest of the request.
+  static void stop_request(nghttp2_session* session, std::int32_t id) {
+    if (nghttp2_session_get_stream_remote_close(session, id) == 0)
+      nghttp2_submit_rst_stream(session, NGHTTP2_FLAG_NONE, id, NGHTTP2_NO_ERROR);
+  }
+
   static int frame_sent(nghttp2_session* session, const nghttp2_frame* frame, void* data) {
     const bool ends_stream = (frame->hd.type == NGHTTP2_HEADERS || frame->hd.type == NGHTTP2_DATA) &&
                              (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
-    if (ends_stream && self(data).on_request_ &&
-        nghttp2_session_get_stream_remote_close(session, frame->hd.stream_id) == 0) {
-      nghttp2_submit_rst_stream(session, NGHTTP2_FLAG_NONE, frame->hd.stream_id, NGHTTP2_NO_ERROR);
-    }
+    const auto* stream = ends_stream ? find(data, frame->hd.stream_id) : nullptr;
+    if (stream != nullptr && stream->given_up_) stop_request(session, frame->hd.stream_id);
     return 0;
   }
 
@@ -209,9 +212,15 @@ void Http2Stream::send_interim(std::span<const Field> pseudo, const Fields& fiel
 }
 
 void Http2Stream::close(bool ask_peer_to_stop) {
-  if (session_ == nullptr || (finished_ && outgoing_.empty() && !ask_peer_to_stop)) return;
-  nghttp2_submit_rst_stream(session_->session_, NGHTTP2_FLAG_NONE, id_,
-                            session_->on_request_ ? NGHTTP2_INTERNAL_ERROR : NGHTTP2_CANCEL);
+  if (session_ == nullptr) return;
+  if (!finished_ || !outgoing_.empty() || ask_peer_to_stop) {
+    nghttp2_submit_rst_stream(session_->session_, NGHTTP2_FLAG_NONE, id_,
+                              session_->on_request_ ? NGHTTP2_INTERNAL_ERROR : NGHTTP2_CANCEL);
+  } else if (nghttp2_session_get_stream_local_close(session_->session_, id_) == 1) {
+    Http2Callbacks::stop_request(session_->session_, id_);
+  } else {
+    given_up_ = true;
+  }
   session_->write_soon();
 }
 
@@ -291,6 +300,13 @@ Http2Session::Http2Session(Channel& channel, OnRequest on_request)
 Http2Session::~Http2Session() {
   end();
   nghttp2_session_del(session_);
+}
+
+void Http2Session::go_away() {
+  nghttp2_submit_goaway(session_, NGHTTP2_FLAG_NONE, nghttp2_session_get_last_proc_stream_id(session_),
+                        NGHTTP2_NO_ERROR, nullptr, 0);
+  gather_output();
+  write_soon();
 }
 
 bool Http2Session::can_open_stream() const {

@@ -37,6 +37,7 @@ class Http2Stream final : public BodySource, public BodySink {
   // Gives the stream up. It is reset, unless all that we had to send is sent and `ask_peer_to_stop` is not.
   void close(bool ask_peer_to_stop);
 
+  bool is_open() const { return session_ != nullptr; }
   // The peer has said that it did nothing with the request (RFC 9113 section 8.7).
   bool refused() const { return refused_; }
   // Expires when the peer gives the stream up.
@@ -70,6 +71,7 @@ class Http2Stream final : public BodySource, public BodySink {
   Fields trailers_out_;
   bool head_sent_ = false;
   bool finished_ = false;
+  bool given_up_ = false;
   bool released_ = false;  // flush() has let the queued bytes go
 };
 
@@ -86,6 +88,9 @@ class Http2Session {
   // Carries the connection until it ends. An error is the peer's: a limit that it went past, or
   // a broken frame. A GOAWAY is then left in the channel's output.
   io::Task<Result<>> run();
+
+  // Takes no new streams, and ends once the open ones have (RFC 9113 section 6.8).
+  void go_away();
 
   std::size_t open_streams() const { return streams_.size(); }
   bool is_over() const { return over_; }

@@ -34,6 +34,10 @@ class OriginLeg {
   virtual BodySource& response_body() = 0;
   // After a failed response(): the connection had been used before, and died with no answer.
   virtual bool was_stale() const = 0;
+  // After a failed response(): the origin has said that it did nothing with the request.
+  virtual bool was_refused() const { return false; }
+  // False once it has said that it wants no more of the request's body.
+  virtual bool may_still_read() const { return true; }
 };
 
 }  // namespace weir::proxy

@@ -44,9 +44,9 @@ io::Task<std::optional<PumpEnd>> splice_large_pieces(BodySource& source, Channel
 io::Task<PumpEnd> pump(BodySource& source, BodySink& sink, Meter& meter) {
   for (;;) {
     const auto poured = source.pour(sink);
+    if (poured.bytes > 0 && !meter.admit(poured.bytes)) co_return PumpEnd::cut;
     if (poured.state == BodySource::State::malformed) co_return PumpEnd::source_malformed;
     if (poured.state == BodySource::State::broken) co_return PumpEnd::source_broken;
-    if (poured.bytes > 0 && !meter.admit(poured.bytes)) co_return PumpEnd::cut;
     const bool sent = co_await sink.flush();
     if (!sent) co_return PumpEnd::sink_broken;
     if (poured.state == BodySource::State::ended) co_return PumpEnd::done;

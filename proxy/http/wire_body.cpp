@@ -26,6 +26,7 @@ BodySource::Poured WireSource::pour(BodySink& sink) {
     const auto read = channel_.fill();
     if (read.would_block()) return {};
     if (read.failed() || (read.ended() && framing_.kind != Kind::until_close)) return {State::broken};
+    if (read.ended() && framing_.needs_goodbye && channel_.was_cut()) return {State::broken};
     ended_ = read.ended();
   }
   if (chunks_) return pour_chunks(sink);
@@ -43,7 +44,7 @@ BodySource::Poured WireSource::pour_chunks(BodySink& sink) {
   auto rest = channel_.input().bytes();
   while (!rest.empty() && !chunks_->done()) {
     const auto data = chunks_->decode(rest);
-    if (!data) return {State::malformed};
+    if (!data) return {State::malformed, poured.bytes};
     sink.put(*data);
     poured.bytes += data->size();
   }

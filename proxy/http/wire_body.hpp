@@ -13,13 +13,15 @@ struct Framing {
   enum class Kind : std::uint8_t { length, chunked, until_close };
 
   Kind kind = Kind::until_close;
+  // Under TLS, only close_notify shows that such a message is whole (RFC 9112 section 9.8).
+  bool needs_goodbye = false;
   std::uint64_t length = 0;
 
-  static Framing none() { return {Kind::length, 0}; }
+  static Framing none() { return {Kind::length}; }
   static Framing of(const Head& head, bool chunked) {
     if (!head.has_body) return none();
-    return head.length ? Framing{Kind::length, *head.length}
-                       : Framing{chunked ? Kind::chunked : Kind::until_close};
+    return head.length ? Framing{.kind = Kind::length, .length = *head.length}
+                       : Framing{.kind = chunked ? Kind::chunked : Kind::until_close, .needs_goodbye = true};
   }
 };
 

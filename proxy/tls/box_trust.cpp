@@ -7,9 +7,10 @@
 #include <cstdlib>
 #include <set>
 
+#include "base/base64.hpp"
+#include "base/diagnostics.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
-#include "proxy/codec/base64.hpp"
 #include "proxy/limits.hpp"
 
 namespace weir::proxy {
@@ -124,6 +125,8 @@ void provide_trust(Provisions& provisions, std::string_view roots_pem) {
   std::string bundle(roots_pem);
   if (const auto text = read_file(std::string(system), limits::kPemFileBytes)) {
     for (const auto certificate : certificates_in(*text)) ((bundle += kBegin) += certificate) += kEnd;
+  } else if (!system.empty()) {
+    diagnostics::warn(text.error().message + "; the box will trust no public CA");
   }
 
   bundles.insert(kBundleInBox);

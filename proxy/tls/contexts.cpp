@@ -25,8 +25,7 @@ Owned<SSL_CTX> new_context(const SSL_METHOD* method) {
   }
   // Many peers close without close_notify. HTTP's own framing shows whether a message is whole.
   SSL_CTX_set_options(context.get(), SSL_OP_NO_RENEGOTIATION | SSL_OP_IGNORE_UNEXPECTED_EOF);
-  SSL_CTX_set_mode(context.get(), SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
-                                      SSL_MODE_RELEASE_BUFFERS);
+  SSL_CTX_set_mode(context.get(), SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
   SSL_CTX_set_read_ahead(context.get(), 1);
   // Some systems put P-384 first, which costs ten times as much.
   if (SSL_CTX_set1_groups_list(context.get(), "?*X25519MLKEM768:*X25519:P-256:P-384:P-521") != 1) {
@@ -137,6 +136,13 @@ TlsClient::TlsClient(const std::vector<std::string>& trust) {
   for (const auto& path : trust) {
     for (auto& certificate : read_certificates(path).value()) extra_roots_.push_back(std::move(certificate));
   }
+}
+
+void TlsClient::take_over_from(TlsClient& former) {
+  std::unique_lock lock(former.mutex_);
+  if (!former.context_) return;
+  lock.unlock();
+  set_up();
 }
 
 std::string TlsClient::extra_roots_pem() const {

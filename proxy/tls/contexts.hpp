@@ -52,6 +52,8 @@ class TlsClient {
   // Throws Failure if a file of `trust` is unusable.
   explicit TlsClient(const std::vector<std::string>& trust);
 
+  // If `former` has been used, reads the system's roots now, so that no event loop has to.
+  void take_over_from(TlsClient& former);
   std::string extra_roots_pem() const;
   Owned<SSL> new_connection(const policy::Host& host, bool offer_http2);
 

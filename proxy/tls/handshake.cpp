@@ -5,13 +5,15 @@
 
 #include <cerrno>
 
+#include "proxy/limits.hpp"
+
 namespace weir::proxy {
 namespace {
 
 using Status = io::Transfer::Status;
 
-// OpenSSL reads and writes the socket itself, so that a connection has no buffers beside its own,
-// which it frees while idle.
+// OpenSSL reads and writes the socket itself, so that a connection has no buffers beside its own. Those
+// are freed soon after their use. Freeing them after each record would cost a twentieth of a request.
 class TlsCipher final : public Cipher {
  public:
   // `below` is the TLS that the socket carries already, when a client of the TLS listener is inspected.
@@ -19,7 +21,8 @@ class TlsCipher final : public Cipher {
       : socket_(socket),
         below_(std::move(below)),
         connection_(std::move(connection)),
-        early_(std::move(early)) {
+        early_(std::move(early)),
+        buffer_hold_(socket.loop(), [this] { free_buffers(); }) {
     static BIO_METHOD* const method = make_method();
     BIO* bio = BIO_new(method);
     require_openssl(bio != nullptr, "cannot start TLS");
@@ -56,7 +59,7 @@ class TlsCipher final : public Cipher {
     std::size_t size = 0;
     auto result = attempt([&] { return SSL_write_ex(connection_.get(), bytes.data(), bytes.size(), &size); });
     result.size = size;
-    return result;
+    return write_error_ != 0 ? io::Transfer{Status::failed, 0, write_error_} : result;
   }
 
   io::Waiter readable() override {
@@ -100,6 +103,7 @@ class TlsCipher final : public Cipher {
         co_return why_handshake_failed();
       }
     }
+    hold_buffers();
     const unsigned char* protocol = nullptr;
     unsigned size = 0;
     SSL_get0_alpn_selected(connection, &protocol, &size);
@@ -113,6 +117,15 @@ class TlsCipher final : public Cipher {
     return !socket_.stirred() && !below_ && early_.empty() && failure_ == 0 &&
            SSL_has_pending(connection) == 0 && SSL_get_shutdown(connection) == 0;
   }
+  void hold_buffers() {
+    if (!buffer_hold_.is_set()) buffer_hold_.set(limits::kTlsBufferHold);
+  }
+  // Before 3.0.14, OpenSSL would also free them in the middle of a record (CVE-2024-4741).
+  void free_buffers() {
+    SSL* const connection = connection_.get();
+    if (SSL_has_pending(connection) == 0 && std::string_view(SSL_rstate_string(connection)) == "RH")
+      SSL_free_buffers(connection);
+  }
   io::Waiter readable_below() { return below_ ? below_->readable() : socket_.readable(); }
   io::Transfer read_below(std::span<char> into) {
     return below_ ? below_->read(into) : socket_.receive(into);
@@ -124,6 +137,7 @@ class TlsCipher final : public Cipher {
   template <class Call>
   io::Transfer attempt(Call call) {
     if (failure_ != 0) return {Status::failed, 0, failure_};
+    hold_buffers();
     if (call() == 1) return {};
     const int reason = SSL_get_error(connection_.get(), 0);
     ERR_clear_error();
@@ -165,8 +179,15 @@ class TlsCipher final : public Cipher {
   }
 
   static int bio_write(BIO* bio, const char* bytes, int size) {
-    return self(bio).report(bio, self(bio).write_below({bytes, static_cast<std::size_t>(size)}),
-                            BIO_FLAGS_WRITE);
+    auto& cipher = self(bio);
+    auto result = cipher.write_below({bytes, static_cast<std::size_t>(size)});
+    // Told of the failure, OpenSSL would read no more, and a peer that has stopped listening may have
+    // said why (RFC 9112 section 9.5).
+    if (result.failed()) {
+      cipher.write_error_ = result.error;
+      result = {Status::moved, static_cast<std::size_t>(size)};
+    }
+    return cipher.report(bio, result, BIO_FLAGS_WRITE);
   }
 
   static long bio_control(BIO* bio, int command, long, void*) {
@@ -185,8 +206,10 @@ class TlsCipher final : public Cipher {
   std::unique_ptr<Cipher> below_;
   Owned<SSL> connection_;
   std::string early_;
+  io::Timer buffer_hold_;
   int read_waits_for_ = SSL_NOTHING;
   int socket_error_ = 0;
+  int write_error_ = 0;
   int failure_ = 0;
   bool at_end_ = false;
 };

@@ -34,7 +34,7 @@ io::Task<> Channel::await_loss() {
   while (input_.empty() && !input_is_over_) {
     co_await readable();
     const auto result = fill();
-    if (result.failed() || (result.ended() && cipher_ && cipher_->was_cut())) co_return;
+    if (result.failed() || (result.ended() && was_cut())) co_return;
   }
   io::Link never;
   co_await io::Waiter(&never);
@@ -57,7 +57,8 @@ io::Task<bool> Channel::flush() {
 void Channel::shutdown_write() {
   if (std::exchange(write_is_shut_, true)) return;
   if (cipher_) cipher_->say_goodbye();
-  ::shutdown(socket_.fd(), SHUT_WR);
+  // With both directions over, the close follows at once and says the same.
+  if (!input_is_over_) ::shutdown(socket_.fd(), SHUT_WR);
 }
 
 void Channel::abort() {

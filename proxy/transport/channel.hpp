@@ -53,6 +53,8 @@ class Channel {
 
   // The peer has closed its side, or the connection has failed.
   bool input_is_over() const { return input_is_over_; }
+  // TLS has ended without the peer's goodbye.
+  bool was_cut() const { return cipher_ && cipher_->was_cut(); }
 
   void shutdown_write();
   // Makes the close a reset, so that the peer cannot take a cut stream for a whole one.

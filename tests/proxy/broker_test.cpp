@@ -1,4 +1,5 @@
 #include "proxy/credentials/broker.hpp"
+#include "base/base64.hpp"
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
@@ -6,7 +7,6 @@
 #include <map>
 #include <mutex>
 
-#include "proxy/codec/base64.hpp"
 #include "tests/lab/files.hpp"
 #include "tests/lab/lab.hpp"
 #include "tests/proxy/fixture.hpp"

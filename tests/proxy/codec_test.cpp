@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "proxy/codec/base64.hpp"
+#include "base/base64.hpp"
 #include "proxy/codec/first_bytes.hpp"
 #include "proxy/codec/socks.hpp"
 #include "proxy/codec/url.hpp"

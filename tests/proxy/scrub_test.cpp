@@ -3,7 +3,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "proxy/codec/base64.hpp"
+#include "base/base64.hpp"
 #include "proxy/credentials/response_scrub.hpp"
 #include "proxy/limits.hpp"
 #include "tests/proxy/fixture.hpp"

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <atomic>
+#include <csignal>
 #include <thread>
 
 #include "base/ip_address.hpp"
@@ -133,6 +134,41 @@ TEST_F(Faults, OneClientsFloodOfConnectionsAndSlowHeadsLeavesAnotherServed) {
   }
   EXPECT_TRUE(eventually([&] { return open_descriptors(pid()) <= at_rest; }));
   EXPECT_TRUE(serves_the_healthy());
+}
+
+TEST_F(Faults, OneClientCannotTakeEveryDescriptor) {
+  const TempDir folder;
+  Process serve({"prlimit", "--nofile=256", weir_path(), "serve", "--anonymous", "--threads", "1", "--listen",
+                 "0.0.0.0:3128", "--log", folder / "log", "-p",
+                 folder.write("policy.yaml", policy("allow: [healthy.example]"))});
+  serve.await_output("listening");
+  const auto get = request("GET http://healthy.example/", kHealthy.host);
+  std::vector<Connection> flood;
+  while (flood.size() < 300) flood.emplace_back("127.0.0.1:3128");
+  EXPECT_TRUE(flood.back().at_end());
+  Records(folder / "log").await({{"reason", "overloaded"}});
+  EXPECT_EQ(round_trip(flood.front(), get).header("Weir-Reason"), "overloaded");
+
+  Connection other(std::string(kOwnAddress) + ":3128");
+  EXPECT_EQ(round_trip(other, get).status, 200);
+  flood.clear();
+  EXPECT_TRUE(eventually([&] { return open_descriptors(serve.pid()) < 50; }));
+  Connection later("127.0.0.1:3128");
+  EXPECT_EQ(round_trip(later, get).status, 200);
+}
+
+TEST_F(Faults, AReloadClosesThePooledConnectionsThatNoRequestCanTakeAnyMore) {
+  start();
+  std::atomic<int> closed = 0;
+  const TcpOrigin origin(kAiling.endpoint(), [&](Connection& gate_side) {
+    for (; !gate_side.at_end(); gate_side.send(response(200))) read_head(gate_side);
+    ++closed;
+  });
+  EXPECT_EQ(gate().fetch(kAiling).status, 200);
+  EXPECT_EQ(closed, 0);
+  gate().process().signal(SIGHUP);
+  log().await({{"event", "reload"}});
+  EXPECT_TRUE(eventually([&] { return closed == 1; }, 10s));
 }
 
 TEST_F(Faults, OneClientsFloodOfDeniedNamesIsCountedInFewRecordsAndLeavesAnotherServed) {

@@ -44,6 +44,11 @@ const routes = {
   },
   '/broken': (request, response) => response.write('half', () => setTimeout(() => response.destroy(new Error()), 20)),
   '/silent': () => {},
+  '/refuse': (request) => request.stream.close(require('http2').constants.NGHTTP2_REFUSED_STREAM),
+  '/refuse-once': (request) => {
+    delete routes['/refuse-once'];
+    routes['/refuse'](request);
+  },
   '/leak': (request, response) => {
     const { authorization } = request.headers;
     response.writeHead(200, { 'x-leak': authorization });

@@ -2,7 +2,15 @@
 
 #include <sys/resource.h>
 
-namespace weir::cli {
+#include <cstddef>
+
+namespace weir {
+
+inline std::size_t descriptor_limit() {
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  return limit.rlim_cur;
+}
 
 // For a gate: each tunnel takes two descriptors, and the usual soft limit is 1024.
 inline void raise_descriptor_limit() {
@@ -12,4 +20,4 @@ inline void raise_descriptor_limit() {
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-}  // namespace weir::cli
+}  // namespace weir
