@@ -14,8 +14,10 @@ std::string rounded(double value) {
   return fmt::format("{:.{}f}", value, value >= 100 ? 0 : value >= 10 ? 1 : value >= 1 ? 2 : 3);
 }
 
-std::string verdict(double ratio, double goal) {
-  auto text = fmt::format("{:>8.2f}", ratio);
+std::string verdict(const std::vector<double>& ratios, double goal) {
+  const auto ratio = percentile(ratios, 0.5);
+  auto text =
+      fmt::format("{:>8.2f} ({:.2f} to {:.2f})", ratio, percentile(ratios, 0.25), percentile(ratios, 0.75));
   if (goal > 0) text += fmt::format("  goal {:.2f}: {}", goal, ratio >= goal ? "met" : "MISSED");
   return text;
 }
@@ -32,7 +34,7 @@ void compare(const Effort& effort, const Comparison& comparison) {
   const auto& contestants = comparison.contestants;
   fmt::print("\n{}\n  {:<22}", comparison.title, "");
   for (const auto& column : comparison.columns) fmt::print("{:>16}", column);
-  fmt::print("{:>20}{:>8}\n", "range of the first", "ratio");
+  fmt::print("{:>20}{:>8} (middle half)\n", "range of the first", "ratio");
   std::fflush(stdout);
 
   // By contestant, then column, then round.
@@ -51,8 +53,10 @@ void compare(const Effort& effort, const Comparison& comparison) {
     fmt::print("  {:<22}", contestants[who].name);
     for (const auto& column : samples[who]) fmt::print("{:>16}", rounded(percentile(column, 0.5)));
     fmt::print("{:>20}", rounded(percentile(costs, 0)) + " to " + rounded(percentile(costs, 1)));
-    const auto ratio = percentile(costs, 0.5) / percentile(samples.front().front(), 0.5);
-    fmt::print("{}\n", who == 0 ? "" : verdict(ratio, contestants[who].goal));
+    auto ratios = costs;
+    for (std::size_t round = 0; round < ratios.size(); ++round)
+      ratios[round] /= samples.front().front()[round];
+    fmt::print("{}\n", who == 0 ? "" : verdict(ratios, contestants[who].goal));
   }
   if (!comparison.note.empty()) fmt::print("  {}\n", comparison.note);
 }

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <algorithm>
 #include <functional>
 #include <string>
 #include <vector>
@@ -15,10 +16,18 @@ namespace weir::bench {
 
 struct Effort {
   bool quick = false;  // enough to see that a row works; too little for figures
-  int rounds = 5;
-  Duration run = std::chrono::seconds(2);  // of one contestant in one round
+  // Many short rounds, so that the machine's speed changes little between one contestant and the next.
+  int rounds = 21;
+  Duration run{500};  // of one contestant in one round
   std::string proxy_core;
   std::string load_core;
+
+  // For work that sets its own length.
+  Effort in_at_most(int most_rounds) const {
+    auto less = *this;
+    less.rounds = std::min(rounds, most_rounds);
+    return less;
+  }
 };
 
 // One figure for each column. The first is a cost: less is better.
@@ -38,7 +47,8 @@ struct Comparison {
   std::string note;
 };
 
-// Measures the contestants in turn, round after round, and prints the medians.
+// Measures the contestants in turn, round after round, and prints the medians. A ratio is the median of
+// each round's own.
 void compare(const Effort& effort, const Comparison& comparison);
 
 // User and system time of all threads of a process so far.

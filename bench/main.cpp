@@ -56,7 +56,8 @@ void describe_method(const Effort& effort) {
       "{} on {}, {} cores, Linux {}\n"
       "Each proxy has one core, an allowlist, and a log in a file on tmpfs; origin and load share another "
       "core.\n"
-      "Medians of {} alternating rounds. Ratio: the first line's work for the same cost, over this line's.\n",
+      "Medians of up to {} alternating rounds. Ratio: the first line's work for the same cost, over this "
+      "line's.\n",
       trim(lab::run_weir({"--version"}).out), trim(cpu), ::sysconf(_SC_NPROCESSORS_ONLN), system.release,
       effort.rounds);
   if (effort.quick)

@@ -60,12 +60,11 @@ void log_row(const Effort& effort) {
   const lab::Words jq = {"jq", "-c", R"(select(.decision == "deny" and .host == "h0.other.example"))", log};
 
   // jq takes minutes.
-  auto once = effort;
-  once.rounds = 1;
-  compare(once, {fmt::format("log: one filter over {} records", records),
-                 {"seconds", "peak MiB"},
-                 {{"weir log", [&] { return measure(weir); }}, {"jq", [&] { return measure(jq); }, 10}},
-                 "Each has one core, checks every line as JSON, and prints the same bytes."});
+  compare(effort.in_at_most(1),
+          {fmt::format("log: one filter over {} records", records),
+           {"seconds", "peak MiB"},
+           {{"weir log", [&] { return measure(weir); }}, {"jq", [&] { return measure(jq); }, 10}},
+           "Each has one core, checks every line as JSON, and prints the same bytes."});
 }
 
 }  // namespace weir::bench

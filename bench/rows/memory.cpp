@@ -36,17 +36,17 @@ Figures kib_for_each_tunnel(const Proxy& proxy, int count) {
 void memory_row(const Effort& effort) {
   Scene scene(effort, Traffic::tunnel);
   const int count = effort.quick ? 500 : 5000;
-  compare(effort, {fmt::format("memory: each of {} idle tunnels", count),
-                   {"resident KiB"},
-                   {{"weir", [&] { return kib_for_each_tunnel(scene.weir(), count); }},
-                    {"HAProxy", [&] { return kib_for_each_tunnel(scene.haproxy(), count); }, 1},
-                    {"Squid", [&] { return kib_for_each_tunnel(scene.squid(), count); }}},
-                   "The kernel's memory for the sockets is not counted."});
-  compare(effort, {"memory: an idle server",
-                   {"resident MiB"},
-                   {{"weir", [&] { return idle_mib(scene.weir()); }},
-                    {"HAProxy", [&] { return idle_mib(scene.haproxy()); }, 1},
-                    {"Squid", [&] { return idle_mib(scene.squid()); }}}});
+  compare(effort.in_at_most(3), {fmt::format("memory: each of {} idle tunnels", count),
+                                 {"resident KiB"},
+                                 {{"weir", [&] { return kib_for_each_tunnel(scene.weir(), count); }},
+                                  {"HAProxy", [&] { return kib_for_each_tunnel(scene.haproxy(), count); }, 1},
+                                  {"Squid", [&] { return kib_for_each_tunnel(scene.squid(), count); }}},
+                                 "The kernel's memory for the sockets is not counted."});
+  compare(effort.in_at_most(3), {"memory: an idle server",
+                                 {"resident MiB"},
+                                 {{"weir", [&] { return idle_mib(scene.weir()); }},
+                                  {"HAProxy", [&] { return idle_mib(scene.haproxy()); }, 1},
+                                  {"Squid", [&] { return idle_mib(scene.squid()); }}}});
 }
 
 }  // namespace weir::bench

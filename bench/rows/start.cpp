@@ -6,7 +6,7 @@ namespace weir::bench {
 void start_row(const Effort& effort) {
   const lab::TempDir folder;
   const auto time = [&](const lab::Words& command) {
-    std::vector<double> milliseconds(effort.quick ? 10 : 100);
+    std::vector<double> milliseconds(effort.quick ? 10 : 25);
     for (auto& one : milliseconds) one = wall_seconds(effort, command, folder.path()) * 1e3;
     return Figures{percentile(milliseconds, 0.5), percentile(milliseconds, 0.99)};
   };
