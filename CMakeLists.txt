@@ -6,11 +6,13 @@ set(WEIR_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,und
 
 include(cmake/toolchain.cmake)
 include(cmake/libraries.cmake)
+include(cmake/unity.cmake)
 
 # One library for each folder. A folder links only to those that it may use.
 function(weir_folder name folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_library(${name} STATIC ${sources})
+  weir_unite(${name})
   target_link_libraries(${name} PUBLIC ${ARGN})
   include(${folder}/generate.cmake OPTIONAL)
 endfunction()
@@ -25,9 +27,11 @@ weir_folder(weir_launcher launcher weir_netns weir_audit PkgConfig::seccomp)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(weir ${cli_sources})
+weir_unite(weir)
 include(cmake/static.cmake)
 target_link_libraries(weir PRIVATE weir_proxy weir_launcher)
 include(cli/generate.cmake)
+include(cmake/install.cmake)
 
 if(WEIR_TESTS)
   enable_testing()

@@ -13,6 +13,7 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/bench_rows.inc
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(weir-bench ${sources} ${row_files})
 target_link_libraries(weir-bench PRIVATE weir_lab)
+weir_unite(weir-bench)
 # Only the load has to be fast, and the rest builds in half the time this way.
-list(FILTER sources EXCLUDE REGEX "/load\\.cpp$")
-set_source_files_properties(${sources} ${row_files} PROPERTIES COMPILE_OPTIONS "-O0;-U_FORTIFY_SOURCE")
+target_compile_options(weir-bench PRIVATE -O0 -U_FORTIFY_SOURCE)
+set_source_files_properties(load.cpp PROPERTIES COMPILE_OPTIONS -O2)

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/diagnostics.hpp"
+#include "base/text.hpp"
 
 namespace weir::cli {
 namespace {
@@ -29,35 +30,24 @@ CLI::Option* add_target(CLI::App& app, const Option& option) {
   auto* added = app.add_option(option.names, store, option.help)->type_name(option.value_name);
   if (list == nullptr) return added;
   added->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-  return option.names.starts_with('-') ? added : added->expected(0, -1)->allow_extra_args();
+  return option.is_positional() ? added->expected(0, -1)->allow_extra_args() : added;
 }
 
 void describe(CLI::App& parent, const Command& command) {
   auto& app = *parent.add_subcommand(command.name, command.summary);
+  if (command.hidden) app.group("");
   if (!command.examples.empty()) app.footer("Examples:\n" + command.examples);
   for (const auto& option : command.options) add_target(app, option)->required(option.required);
   for (const auto& subcommand : command.subcommands) describe(app, subcommand);
   app.require_subcommand(command.run ? 0 : 1, 1);
 }
 
-const Command* find(const std::vector<Command>& commands, std::string_view name) {
-  const auto found = std::find_if(commands.begin(), commands.end(),
-                                  [&](const Command& command) { return command.name == name; });
-  return found == commands.end() ? nullptr : &*found;
-}
-
-bool takes_value(const Command& command, const std::string& word) {
-  return std::any_of(command.options.begin(), command.options.end(), [&](const Option& option) {
-    return !std::holds_alternative<bool*>(option.target) &&
-           ("," + option.names + ",").find("," + word + ",") != std::string::npos;
-  });
-}
-
 // Takes the other program's words away before CLI11 can read any of them as weir's options.
 void move_trailing_words(const Command& command, std::vector<std::string>& words) {
   std::size_t at = 1;
   while (at < words.size() && words[at] != "--" && words[at].starts_with('-')) {
-    at += takes_value(command, words[at]) ? 2 : 1;
+    const auto* option = find_option(command, words[at]);
+    at += option != nullptr && option->takes_value() ? 2 : 1;
   }
   if (at >= words.size()) return;
   const auto first = words.begin() + static_cast<std::ptrdiff_t>(at);
@@ -73,16 +63,33 @@ std::string_view version() {
       ;
 }
 
+const Command* find_command(const std::vector<Command>& commands, std::string_view name) {
+  const auto found = std::ranges::find(commands, name, &Command::name);
+  return found == commands.end() ? nullptr : &*found;
+}
+
+const Option* find_option(const Command& command, std::string_view word) {
+  const auto found = std::ranges::find_if(command.options, [&](const Option& option) {
+    return !option.is_positional() && std::ranges::count(split(option.names, ','), word) > 0;
+  });
+  return found == command.options.end() ? nullptr : &*found;
+}
+
 int dispatch(const std::vector<Command>& commands, int argc, char** argv) {
   std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
-  const Command* chosen = words.empty() ? nullptr : find(commands, words.front());
+  const Command* chosen = words.empty() ? nullptr : find_command(commands, words.front());
   const int failure_code = chosen != nullptr ? chosen->failure_code : kExitBadUsage;
   if (chosen == nullptr && !words.empty() && !words.front().starts_with('-')) {
     diagnostics::error("unknown command \"" + words.front() + "\"; \"weir --help\" lists the commands");
     return kExitBadUsage;
   }
 
-  CLI::App app("Runs code that nobody has vetted, with one way out: a gate that denies by default.", "weir");
+  CLI::App app(std::string(kPurpose), "weir");
+  if (chosen == nullptr) {
+    app.footer(
+        "Examples:\n  weir run --allow example.com -- curl https://example.com/\n  weir log --denied\n"
+        "  weir run --help");
+  }
   app.set_version_flag("--version", "weir " + std::string(version()));
   app.require_subcommand(1);
   for (const auto& command : commands) {
@@ -99,7 +106,7 @@ int dispatch(const std::vector<Command>& commands, int argc, char** argv) {
     if (chosen == nullptr) throw CLI::RequiredError("A command");
     for (const auto* level = app.get_subcommands().front(); !level->get_subcommands().empty();) {
       level = level->get_subcommands().front();
-      chosen = find(chosen->subcommands, level->get_name());
+      chosen = find_command(chosen->subcommands, level->get_name());
     }
     return chosen->run();
   } catch (const CLI::Success& request) {

@@ -22,6 +22,9 @@ struct Option {
   std::string value_name;
   std::string help;
   bool required = false;
+
+  bool takes_value() const { return !std::holds_alternative<bool*>(target); }
+  bool is_positional() const { return !names.starts_with('-'); }
 };
 
 struct Command {
@@ -37,9 +40,21 @@ struct Command {
   std::function<int()> run;
   // The exit code for bad usage, and for an exception that leaves `run`.
   int failure_code = kExitBadUsage;
+  // For other programs to call: left out of the help, the man page and completions.
+  bool hidden = false;
 };
 
+constexpr std::string_view kPurpose =
+    "Runs code that nobody has vetted, with one way out: a gate that denies by default.";
+
 std::string_view version();
+
+// One for each file of cli/commands/.
+std::vector<Command> all_commands();
+
+// Both give null if there is none. `word` is one of the option's names, with its dashes.
+const Command* find_command(const std::vector<Command>& commands, std::string_view name);
+const Option* find_option(const Command& command, std::string_view word);
 
 // Parses the command line, runs the subcommand that it names and returns the exit code.
 int dispatch(const std::vector<Command>& commands, int argc, char** argv);

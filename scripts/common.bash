@@ -22,19 +22,23 @@ install_packages() {
   "${sudo[@]}" apt-get update -qq >&2
   for line in "${wanted[@]}"; do
     for choice in ${line//|/ }; do
-      [[ -z $(apt-cache madison "$choice") ]] || break
+      [[ -z $(apt-cache madison "$choice") ]] || { missing+=("$choice") && continue 2; }
     done
-    missing+=("$choice")
+    echo "This distribution has no package $line; going on without it" >&2
   done
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
-# configure FOLDER: build is the optimized tree; build-asan has ASan and UBSan.
+# configure FOLDER: build is the optimized tree; the others are named for their purpose.
 configure() {
-  local sanitize=
-  [[ $1 != build-asan ]] || sanitize=address,undefined
-  [[ -f $1/build.ninja ]] || cmake -S . -B "$1" -G Ninja -DWEIR_SANITIZE="$sanitize" --log-level=WARNING >&2
+  local options=()
+  case $1 in
+    build-asan) options=("-DWEIR_SANITIZE=address,undefined") ;;
+    build-tsan) options=(-DWEIR_SANITIZE=thread) ;;
+    build-lint) options=("-DWEIR_SANITIZE=address,undefined" -DWEIR_UNITY=OFF) ;;
+  esac
+  [[ -f $1/build.ninja ]] || cmake -S . -B "$1" -G Ninja "${options[@]}" --log-level=WARNING >&2
 }
 
 # build FOLDER [TARGET...]

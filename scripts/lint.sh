@@ -16,7 +16,7 @@ finds() {
 
 scope=("${@:-.}")
 files '\.[ch]pp$' | xargs -r clang-format-19 --dry-run --Werror
-files '(^dev|^\.ci/run|\.sh|\.bash)$' | xargs -r shellcheck -x
+files '(^dev|^\.ci/run|/postinst|/prerm|\.sh|\.bash)$' | xargs -r shellcheck -x
 
 # g++ 12 miscompiles this without a warning: see base/io/task.hpp.
 if finds '\.[ch]pp$' '\b(if|while|switch) (?=\()(?!(\((?:(?!co_await)[^()]|(?2))*\))).*co_await'; then
@@ -40,8 +40,8 @@ netns-setup base
 launcher base policy audit netns-setup
 LAYERS
 
-configure build-asan
-ninja -C build-asan build.ninja >/dev/null
+configure build-lint
+ninja -C build-lint build.ninja >/dev/null
 passed=${XDG_CACHE_HOME:-$HOME/.cache}/weir-dev/tidy
 mkdir -p "$passed"
 tidy_setup=$({ clang-tidy-19 --version | head -1 && cat .clang-tidy cmake/toolchain.cmake; } | sha256sum)

@@ -51,7 +51,7 @@ tidy() {
   [[ $1 != tests/* ]] || checks="-clang-analyzer-*"
   if (($# > 1)); then
     # The static analyzer follows a file of this name into the sources that it includes.
-    unit=build-asan/lint/${1%.cpp}-UnifiedSource.cpp
+    unit=build-lint/lint/${1%.cpp}-UnifiedSource.cpp
     # It would match one source's declarations against another's headers.
     checks+=,-bugprone-forward-declaration-namespace
     mkdir -p "$(dirname "$unit")"
@@ -59,7 +59,7 @@ tidy() {
     echo '#pragma clang diagnostic ignored "-Wshadow"' >"$unit"
     printf '#include "%s"  // NOLINT(bugprone-suspicious-include)\n' "$@" >>"$unit"
   fi
-  if ! output=$(clang-tidy-19 -p build-asan --quiet --checks="$checks" "$unit" 2>&1); then
+  if ! output=$(clang-tidy-19 -p build-lint --quiet --checks="$checks" "$unit" 2>&1); then
     if (($# == 1)) || [[ $output != *clang-diagnostic-error* ]]; then
       grep -v 'warnings\? generated' <<<"$output"
       return 1

@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+find_package(simdjson REQUIRED)
 # The benchmark runs in the lab too.
 add_subdirectory(${PROJECT_SOURCE_DIR}/bench ${PROJECT_BINARY_DIR}/bench)
 
@@ -8,6 +9,7 @@ endif()
 
 file(GLOB lab_sources CONFIGURE_DEPENDS lab/*.cpp)
 add_library(weir_lab STATIC ${lab_sources})
+weir_unite(weir_lab)
 target_link_libraries(weir_lab PUBLIC weir_base GTest::gtest OpenSSL::SSL simdjson::simdjson)
 # The one file that knows where the checkout is, so that a compiler cache serves all others anywhere.
 set_source_files_properties(lab/lab.cpp PROPERTIES COMPILE_DEFINITIONS
@@ -33,22 +35,26 @@ foreach(folder base policy audit dns proxy netns-setup launcher)
   if(sources)
     string(REPLACE "-setup" "" name ${folder})
     add_executable(${name}_tests ${sources})
+    weir_unite(${name}_tests)
     target_link_libraries(${name}_tests PRIVATE weir_${name} weir_test_main)
     weir_test(${name} ${name}_tests)
   endif()
 endforeach()
 
-# Each folder of e2e/ is a suite that drives the weir binary. Root runs it a second time as an
-# ordinary user.
+# Each folder of e2e/ is a suite that drives the weir binary. Root runs it as an ordinary user too;
+# under a sanitizer only so, unless weir does something else there for root.
 execute_process(COMMAND id -u OUTPUT_VARIABLE user_id OUTPUT_STRIP_TRAILING_WHITESPACE)
 file(GLOB areas CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/e2e e2e/*)
 foreach(area ${areas})
   file(GLOB sources CONFIGURE_DEPENDS e2e/${area}/*.cpp)
   if(sources)
     add_executable(e2e_${area} ${sources})
+    weir_unite(e2e_${area})
     target_link_libraries(e2e_${area} PRIVATE weir_test_main)
     add_dependencies(e2e_${area} weir)
-    weir_test(e2e_${area} e2e_${area})
+    if(NOT user_id EQUAL 0 OR NOT WEIR_SANITIZE OR area MATCHES "deploy|launcher")
+      weir_test(e2e_${area} e2e_${area})
+    endif()
     if(user_id EQUAL 0)
       weir_test(e2e_${area}_unprivileged e2e_${area} --unprivileged)
     endif()
@@ -56,5 +62,6 @@ foreach(area ${areas})
 endforeach()
 target_link_libraries(e2e_inspection PRIVATE PkgConfig::nghttp2)
 
-include(fuzz/targets.cmake OPTIONAL)
-include(deploy/targets.cmake OPTIONAL)
+include(package/targets.cmake)
+include(fuzz/targets.cmake)
+include(deploy/targets.cmake)

@@ -76,7 +76,8 @@ Command ctl_command() {
                 }};
     sub.examples =
         "  weir ctl --control /run/weir/control.sock " + action + (subject.empty() ? "" : " " + subject);
-    if (!subject.empty()) sub.options.push_back({subject, &options->subject, "", "", true});
+    if (!subject.empty())
+      sub.options.push_back({subject, &options->subject, "", "As the log names it", true});
     command.subcommands.push_back(std::move(sub));
   };
   add("status", "", "Show the policy in force, the log's state and who is shut out");

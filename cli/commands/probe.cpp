@@ -109,7 +109,8 @@ Command probe_command() {
        .summary = "What the probe itself runs, outside a box and inside",
        .options = {{"SCENE", &options->targets, "", "The probe's files and listeners", true},
                    {"NAME", &options->attempts, "", "What to try"}},
-       .run = [options]() -> int { attempt(*options); }});
+       .run = [options]() -> int { attempt(*options); },
+       .hidden = true});
   command.run = [options] { return probe(*options); };
   return command;
 }

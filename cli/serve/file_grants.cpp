@@ -30,7 +30,7 @@ constexpr std::array kSystemPaths = {
     "/usr/local/share/ca-certificates",
     "/etc/pki/ca-trust",
     "/etc/ca-certificates",
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
     "/proc",  // the leak check lists threads and mappings
 #endif
 };

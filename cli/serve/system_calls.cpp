@@ -38,7 +38,7 @@ constexpr std::string_view kAllowed =
     "clock_gettime clock_getres gettimeofday time getrandom getpid gettid getuid geteuid getgid getegid "
     "getrusage "
     "sched_getaffinity sysinfo uname"
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
     // The leak check stops every thread from a process of its own.
     " clone ptrace prctl getppid getdents"
 #endif

@@ -25,8 +25,8 @@ constexpr std::array<Obstacle, 3> kObstacles = {{
     {"/proc/sys/kernel/unprivileged_userns_clone", 0,
      "to allow them: sudo sysctl kernel.unprivileged_userns_clone=1"},
     {"/proc/sys/kernel/apparmor_restrict_unprivileged_userns", 1,
-     "AppArmor grants them by profile: copy weir's packaging/apparmor/weir to /etc/apparmor.d/, check the "
-     "path in it, and run: sudo apparmor_parser -r /etc/apparmor.d/weir"},
+     "AppArmor grants them by profile: install weir's .deb; or copy its share/weir/apparmor/weir to "
+     "/etc/apparmor.d/, check the path in it, and run: sudo apparmor_parser -r /etc/apparmor.d/weir"},
 }};
 
 [[noreturn]] void refused(std::string_view step) {

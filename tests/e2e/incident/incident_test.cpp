@@ -133,6 +133,7 @@ TEST_F(Incident, EveryRecordFitsTheSchema) {
 }
 
 TEST_F(Incident, TheReportTellsItInABrowserAndItsTableFilters) {
+  if (!has_program("chromium")) GTEST_SKIP() << "needs chromium";
   const auto page = played->folder / "report.html";
   played->log({"report", "--key", played->key, "-o", page});
   Browser browser;
@@ -188,6 +189,7 @@ TEST(Report, ShowsHostileTextAsTextEvenWithoutItsContentPolicy) {
   const auto page =
       folder.write("report.html", run_weir({"log", "report", folder.write("<b>.jsonl", lines)}).out);
 
+  if (!has_program("chromium")) GTEST_SKIP() << "needs chromium";
   Browser browser;
   browser.call("Page.setBypassCSP", R"({"enabled":true})");
   browser.open(page);

@@ -1,0 +1,65 @@
+// What the manual and --help say holds.
+#include <gtest/gtest.h>
+
+#include <filesystem>
+
+#include "base/text.hpp"
+#include "tests/lab/weir.hpp"
+
+namespace weir::lab {
+namespace {
+
+Words yaml_blocks(std::string_view page) {
+  constexpr std::string_view kFence = "```yaml\n";
+  Words blocks;
+  for (std::size_t at = 0; (at = page.find(kFence, at)) != std::string_view::npos;) {
+    at += kFence.size();
+    blocks.emplace_back(page.substr(at, page.find("```", at) - at));
+  }
+  return blocks;
+}
+
+TEST(Manual, EveryExamplePolicyPassesTheCheck) {
+  const TempDir folder;
+  for (const auto* key : {"ci", "audit"})
+    output_of({weir_path(), "token", "keygen", key}, {.cwd = folder.path()});
+  int checked = 0;
+  for (const auto& page : std::filesystem::directory_iterator(source_path("docs"))) {
+    if (page.path().extension() != ".md") continue;
+    for (const auto& block : yaml_blocks(read_text(page.path()))) {
+      const auto outcome = run_weir({"check", "-p", folder.write("policy.yaml", block)});
+      EXPECT_EQ(outcome.code, 0) << page.path().filename() << '\n' << block << outcome;
+      ++checked;
+    }
+  }
+  EXPECT_GT(checked, 5);
+}
+
+Words completions(const Words& words) {
+  const auto listed = run_weir(Words{"complete", "--"} + words).out;
+  Words found;
+  for (const auto word : split(listed, '\n')) {
+    if (!word.empty()) found.emplace_back(word);
+  }
+  return found;
+}
+
+// Gives the number of commands at and below this one.
+int expect_examples(const Words& command) {
+  const auto help = run_weir(command + Words{"--help"});
+  EXPECT_EQ(help.code, 0) << help;
+  std::string usage = "weir";
+  for (const auto& word : command) usage += " " + word;
+  const auto examples = help.out.substr(std::min(help.out.find("Examples:"), help.out.size()));
+  EXPECT_TRUE(contains(examples, command.empty() ? usage : " " + command.back())) << usage << help;
+  int count = 1;
+  for (const auto& below : completions(command + Words{""})) count += expect_examples(command + Words{below});
+  return count;
+}
+
+TEST(Manual, EveryCommandHasHelpWithAnExample) {
+  EXPECT_GT(expect_examples({}), 25);
+}
+
+}  // namespace
+}  // namespace weir::lab

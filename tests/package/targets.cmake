@@ -1,0 +1,10 @@
+# Tests what ./dev package has left in build/packages.
+if(NOT WEIR_SANITIZE)
+  add_executable(package_tests package/package_test.cpp)
+  target_link_libraries(package_tests PRIVATE weir_test_main)
+  if(user_id EQUAL 0)
+    weir_test(package package_tests --unprivileged)
+  else()
+    weir_test(package package_tests)
+  endif()
+endif()
