@@ -12,8 +12,6 @@
 namespace weir::io {
 namespace {
 
-using Watch = Readiness::Watch;
-
 constexpr std::size_t kEventsInOneTurn = 256;
 constexpr std::uint32_t kIrregular = EPOLLRDHUP | EPOLLHUP | EPOLLERR | EPOLLPRI;
 

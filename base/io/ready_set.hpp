@@ -10,13 +10,14 @@
 
 namespace weir::io {
 
+// `edges` tells of each change, and `edges_and_room` of room to write too. `level` tells for as long as
+// there is something to read, which spares a reader who takes one piece a turn from asking again.
+enum class Watch : std::uint8_t { none, edges, edges_and_room, level };
+
 // What the loop knows of one descriptor.
 struct Readiness {
   Link readers;
   Link writers;
-  // `edges` tells of each change, and `edges_and_room` of room to write too. `level` tells for as long
-  // as there is something to read, which spares a reader who takes one piece a turn from asking again.
-  enum class Watch : std::uint8_t { none, edges, edges_and_room, level };
   Watch watch = Watch::none;
   // False only while it is certain that an event will tell of the next thing to read.
   bool maybe_readable = true;
@@ -33,7 +34,7 @@ class ReadySet {
 
   int fd() const { return epoll_.get(); }
   // Has an event sent for `fd` if it is ready now, and as `how` says from then on.
-  void watch(int fd, Readiness& readiness, Readiness::Watch how);
+  void watch(int fd, Readiness& readiness, Watch how);
   void forget(int fd, bool stays_open);
   // Moves those who wait for what has happened to `ready`.
   void collect(Link& ready);

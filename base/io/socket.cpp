@@ -8,8 +8,6 @@
 
 namespace weir::io {
 
-using Watch = Readiness::Watch;
-
 Transfer Transfer::of(long returned) {
   if (returned > 0) return {Status::moved, static_cast<std::size_t>(returned)};
   if (returned == 0) return {Status::ended};
