@@ -30,7 +30,7 @@ std::string unquoted(std::string_view value) {
   return std::string(trim(plain));
 }
 
-std::string quoted(std::string_view value) {
+std::string in_quotes(std::string_view value) {
   std::string text = "\"";
   for (const char character : value) {
     if (character == '"' || character == '\\') text += '\\';
@@ -155,7 +155,7 @@ std::optional<PlacedFile> git_identity(const Host& host) {
   std::string lines;
   for (const std::string key : {"name", "email"}) {
     if (const auto value = git_setting(configuration, "user", key))
-      lines += "\t" + key + " = " + quoted(*value) + "\n";
+      lines += "\t" + key + " = " + in_quotes(*value) + "\n";
   }
   if (lines.empty()) return {};
   return PlacedFile{path, "[user]\n" + lines};
