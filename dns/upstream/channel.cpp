@@ -3,14 +3,15 @@
 // Later versions deprecate calls that have no replacement in 1.18.
 #define CARES_NO_DEPRECATED
 #include <ares.h>
-#include <fmt/core.h>
+#include <fcntl.h>
 #include <sys/epoll.h>
-#include <sys/stat.h>
 
 #include <array>
+#include <cerrno>
 #include <cstring>
 #include <memory>
 
+#include "dns/upstream/file_version.hpp"
 #include "dns/wire/message.hpp"
 #include "dns/wire/response.hpp"
 
@@ -18,6 +19,7 @@ namespace weir::dns {
 namespace {
 
 constexpr int kEventsPerTurn = 16;
+constexpr const char* kResolvConf = "/etc/resolv.conf";
 
 int set_servers(ares_channel channel, const std::vector<Endpoint>& servers) {
   std::vector<ares_addr_port_node> nodes(servers.size());
@@ -29,12 +31,6 @@ int set_servers(ares_channel channel, const std::vector<Endpoint>& servers) {
     std::memcpy(&nodes[i].addr, wire.data(), wire.size());
   }
   return ares_set_servers_ports(channel, nodes.data());
-}
-
-std::string version_of_resolv_conf() {
-  struct stat file{};
-  ::stat("/etc/resolv.conf", &file);
-  return fmt::format("{} {} {}.{}", file.st_ino, file.st_size, file.st_mtim.tv_sec, file.st_mtim.tv_nsec);
 }
 
 Answer answer_for(int status) {
@@ -69,13 +65,22 @@ Channel::~Channel() {
 }
 
 void Channel::ask(const Question& question) {
-  // A VPN or DHCP may have changed it. What still waits for the former servers then fails.
+  std::vector<Question> questions = {question};
+  // A VPN or DHCP may have changed it. What still waits for the former servers is asked of the new.
   if (servers_.empty()) {
-    const auto version = version_of_resolv_conf();
+    const auto version = file_version(kResolvConf);
+    interrupted_ = &questions;
     if (std::exchange(configuration_, version) != version) close();
+    interrupted_ = nullptr;
   }
-  if (const auto opened = open(); !opened) return callback_(question, {.error = opened.error().message});
-  send({*this, question});
+  const auto opened = open();
+  for (auto& one : questions) {
+    if (opened) {
+      send({*this, std::move(one)});
+    } else {
+      callback_(one, {.error = opened.error().message});
+    }
+  }
   set_timer();
 }
 
@@ -96,6 +101,10 @@ Result<> Channel::open() {
     events_ = process_events();
     events_.start();
   }
+  // Short of descriptors, c-ares would take the file for missing, and ask 127.0.0.1 from then on.
+  if (servers_.empty() && !Fd(::open(kResolvConf, O_RDONLY | O_CLOEXEC)) &&
+      (errno == EMFILE || errno == ENFILE))
+    return errno_error("cannot start the resolver");
   ares_options options{};
   options.flags = ARES_FLAG_EDNS | ARES_FLAG_NOSEARCH | ARES_FLAG_NOALIASES;
   options.timeout = static_cast<int>(kUpstreamTimeout.count());
@@ -159,6 +168,7 @@ void Channel::on_socket(void* channel, int fd, int readable, int writable) {
 void Channel::on_response(void* asked, int status, int /*timeouts*/, unsigned char* bytes, int size) {
   const std::unique_ptr<Asked> owned(static_cast<Asked*>(asked));
   auto& [channel, question, is_repeat] = *owned;
+  if (channel.interrupted_ != nullptr) return channel.interrupted_->push_back(question);
   // A server without EDNS says this. c-ares 1.18 then drops EDNS, but repeats only one of the queries.
   if (status == ARES_EFORMERR && !is_repeat) return channel.send({channel, question, true});
   if (bytes == nullptr) return channel.callback_(question, answer_for(status));

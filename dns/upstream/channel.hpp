@@ -45,7 +45,8 @@ class Channel {
   std::vector<Endpoint> servers_;
   Callback callback_;
   ares_channeldata* ares_ = nullptr;
-  std::string configuration_;  // tells one version of resolv.conf from another
+  std::string configuration_;                     // tells one version of resolv.conf from another
+  std::vector<Question>* interrupted_ = nullptr;  // takes what is pending while the servers change
   // c-ares opens and closes sockets inside its own calls. With them in an epoll set, the loop has
   // one descriptor to wait for that never changes.
   io::Socket sockets_;

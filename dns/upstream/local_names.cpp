@@ -1,13 +1,11 @@
 #include "dns/upstream/local_names.hpp"
 
-#include <fmt/core.h>
-#include <sys/stat.h>
-
 #include <algorithm>
 
 #include "base/diagnostics.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
+#include "dns/upstream/file_version.hpp"
 
 namespace weir::dns {
 
@@ -35,12 +33,9 @@ std::optional<Answer> LocalNames::find(const Question& question, Instant now) {
 }
 
 void LocalNames::read_if_changed() {
-  struct stat status{};
-  const bool exists = ::stat(path_.c_str(), &status) == 0;
-  const auto version = fmt::format("{} {} {}.{}", status.st_ino, status.st_size, status.st_mtim.tv_sec,
-                                   status.st_mtim.tv_nsec);
+  const auto version = file_version(path_.c_str());
   if (version == version_) return;
-  auto text = exists ? read_file(path_, kMaxHostsFileBytes) : Result<std::string>("");
+  auto text = version.empty() ? Result<std::string>("") : read_file(path_, kMaxHostsFileBytes);
   if (!text) {
     diagnostics::warn(text.error().message + "; the names in it are asked of the resolver");
     // Descriptors may be free again by the next question.

@@ -1,9 +1,11 @@
 #include "dns/resolver.hpp"
 
 #include <gtest/gtest.h>
+#include <sys/resource.h>
 
 #include <thread>
 
+#include "base/fd.hpp"
 #include "base/io/task_set.hpp"
 #include "dns/answer_memory.hpp"
 #include "dns/upstream/local_names.hpp"
@@ -166,11 +168,26 @@ TEST_F(Resolving, NoticesANewResolvConfWhileAQueryWaitsForTheOldServer) {
   busy.tasks.add(busy.ask("stuck.example", kTypeA));
   lab::write_text("/etc/resolv.conf", "nameserver 10.0.0.55\n");
   lab::DnsServer next("10.0.0.55:53");
-  next.add("b.example", "203.0.113.3");
-  // The stuck query's failure counts as one of the two answers.
-  busy.look_up({"b.example", "b.example"}, kTypeA);
-  EXPECT_EQ(busy.answers.back()->addresses, std::vector{address("203.0.113.3")});
+  next.add("*.example", "203.0.113.3");
+  busy.look_up({"b.example", "stuck.example"}, kTypeA);
+  for (const auto& answer : busy.answers) EXPECT_EQ(answer->addresses, std::vector{address("203.0.113.3")});
   lab::write_text("/etc/resolv.conf", configuration);
+}
+
+TEST_F(Resolving, RecoversFromAFirstQueryWithNoDescriptorLeft) {
+  lab::DnsServer hosts_own;
+  hosts_own.add("a.example", "203.0.113.1");
+  Worker starved(cache, {});
+  rlimit usual{};
+  ::getrlimit(RLIMIT_NOFILE, &usual);
+  auto scarce = usual;
+  // The channel's epoll set takes the last one.
+  scarce.rlim_cur = static_cast<rlim_t>(Fd(::dup(STDERR_FILENO)).get()) + 1;
+  ::setrlimit(RLIMIT_NOFILE, &scarce);
+  const auto failed = starved.look_up({"a.example"});
+  ::setrlimit(RLIMIT_NOFILE, &usual);
+  EXPECT_FALSE(failed.found());
+  EXPECT_TRUE(starved.look_up({"a.example"}).found());
 }
 
 TEST_F(Resolving, AsksNobodyForLocalhost) {
