@@ -10,6 +10,7 @@
 #include <csignal>
 
 #include "audit/json.hpp"
+#include "base/units.hpp"
 #include "launcher/observe/call_watcher.hpp"
 #include "launcher/observe/refusals.hpp"
 #include "launcher/overlay/stage.hpp"
@@ -88,6 +89,10 @@ struct Supervisor::State {
       throw Failure("the box's first process has died" + (message ? ": " + message->text : ""));
     }
     if (message->kind == Kind::exited) outcome.wait_status = message->number;
+    if (message->kind == Kind::kept_running) {
+      const auto allowed = format_duration(Duration(message->number)) + " while suspended";
+      record_hit({"cpu_time", allowed, "supervisor", Effect::ends}, "do not suspend this command");
+    }
     // Only at the user's wish, or a box could stop its own supervisor.
     const auto* terminal = streams.terminal();
     if (message->kind == Kind::stopped && terminal != nullptr && terminal->was_asked_to_suspend()) suspend();
@@ -140,11 +145,11 @@ struct Supervisor::State {
     const Limits::Signs signs{streams.output().cut, WIFSIGNALED(status) && WTERMSIG(status) == SIGXFSZ};
     for (const auto& limit : limits.check(signs, last)) {
       ended_by_limit = ended_by_limit || limit.hit == Effect::ends;
-      record_hit(limit);
+      record_hit(limit, fmt::format("--limit {}=MORE", limit.key));
     }
   }
 
-  void record_hit(const Limit& limit) {
+  void record_hit(const Limit& limit, std::string_view hint) {
     constexpr std::array<std::string_view, 4> kConsequences = {"the box is slowed down",
                                                                "the box has room for no more",
                                                                "the box is refused more", "the box is ended"};
@@ -156,7 +161,7 @@ struct Supervisor::State {
     log.write({.event = audit::Event::limit,
                .detail = fmt::format("the {} limit of {} was hit: {}", limit.key, limit.value,
                                      kConsequences.at(static_cast<std::size_t>(*limit.hit))),
-               .hint = fmt::format("--limit {}=MORE", limit.key),
+               .hint = hint,
                .alert = true,
                .extra = more.members()});
   }

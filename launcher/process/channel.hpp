@@ -31,8 +31,9 @@ struct Message {
     confined,      // descriptors: the seccomp listener, if there is one
     not_executed,  // number: errno
     stopped,
-    exited,    // number: the wait status
-    finished,  // text: a struct rusage
+    kept_running,  // while suspended, and has been killed; number: the milliseconds of CPU time allowed
+    exited,        // number: the wait status
+    finished,      // text: a struct rusage
   };
 
   Kind kind = Kind::failed;

@@ -38,8 +38,11 @@ class Suspension {
   Suspension()
       : proc_(must_open(open_at(AT_FDCWD, "/proc", O_PATH), "cannot open /proc")), at_start_(stop()) {}
 
-  void renew() {
-    if (Clock::now() >= next_ && stop() - at_start_ > kCpuTimeWhileSuspended) ::kill(-1, SIGKILL);
+  void renew(const Channel& supervisor) {
+    if (Clock::now() < next_ || stop() - at_start_ <= kCpuTimeWhileSuspended) return;
+    ::kill(-1, SIGKILL);
+    next_ = Instant::max();
+    supervisor.send({Kind::kept_running, static_cast<int>(kCpuTimeWhileSuspended.count())});
   }
 
  private:
@@ -267,7 +270,7 @@ void hand_out_socket(const Channel& channel) {
   for (;;) {
     must(::poll(events.data(), events.size(), suspension ? static_cast<int>(kStopInterval.count()) : -1),
          "cannot wait");
-    if (suspension) suspension->renew();
+    if (suspension) suspension->renew(channels.init);
     if (events[0].revents != 0 && !reap(signals, command, channels.init)) events[0].fd = -1;
     if (events[1].revents != 0) obey(channels.init.receive(), command, channels.init, suspension);
     if (events[2].revents != 0) hand_out_socket(channels.sockets);

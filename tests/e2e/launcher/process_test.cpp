@@ -255,7 +255,8 @@ while True: pass)");
   };
   const auto waking = start_and_suspend("1000");
   EXPECT_TRUE(eventually([&] { return contains(read_text(waking), "(zombie)"); }));
-  type("fg; echo code $?", "code 137");
+  type("fg; echo code $?", "limit of 1s while suspended");
+  user.await_output("code 124");
 
   const auto without_timer = start_and_suspend("0");
   EXPECT_FALSE(
