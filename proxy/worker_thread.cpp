@@ -157,12 +157,8 @@ io::Task<std::unique_ptr<Tunnel>> WorkerThread::receive(Caller& caller, Channel&
     caller.process = shared.process_behind(source, destination, false);
   }
 
-  if (caller.seat().is_one_too_many()) {
-    co_await refuse_unread(caller, audit::Event::connect, policy::Reason::overloaded,
-                           std::string(kTooManyConnections));
-    client.abort();
-    co_return nullptr;
-  }
+  const bool turned_away = co_await turn_away_if_crowding(caller, client);
+  if (turned_away) co_return nullptr;
   auto front_end = is_proxy                ? serve_proxy_port(caller, client, source, port == Port::proxy_tls)
                    : port == Port::capture ? serve_captured(caller, client, destination)
                                            : serve_host_port(caller, client, destination);

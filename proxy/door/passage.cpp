@@ -11,6 +11,8 @@ using policy::Reason;
 using policy::Resource;
 using policy::Verdict;
 
+constexpr std::string_view kTooManyConnections = "this client holds too many of the gate's connections";
+
 const policy::Host& origin_of(const Verdict& verdict, const policy::Destination& to) {
   return verdict.mirror != nullptr ? verdict.mirror->url.host : to.host;
 }
@@ -68,6 +70,13 @@ io::Task<Refusal> refuse_unread(Caller& caller, Event event, Reason reason, std:
   record.detail = refusal.why;
   co_await caller.worker.journal.commit(record);
   co_return refusal;
+}
+
+io::Task<bool> turn_away_if_crowding(Caller& caller, Channel& client) {
+  if (!caller.seat().is_one_too_many()) co_return false;
+  co_await refuse_unread(caller, Event::connect, Reason::overloaded, std::string(kTooManyConnections));
+  client.abort();
+  co_return true;
 }
 
 Passage::Passage(Caller& caller, policy::Destination destination)

@@ -20,11 +20,13 @@ struct Cleared {
 io::Task<Cleared> resolve_and_check(Caller& caller, const policy::Verdict& verdict,
                                     const policy::Destination& to, dns::SharedAnswer known = {});
 
-constexpr std::string_view kTooManyConnections = "this client holds too many of the gate's connections";
-
 // Records the denial of something that never became a destination, such as a malformed request.
 io::Task<Refusal> refuse_unread(Caller& caller, audit::Event event, policy::Reason reason, std::string why,
                                 int status = 0);
+
+// If the caller holds too many sockets, records that and resets the connection. Call it whenever a
+// connection that has yet to ask for anything turns out to be somebody's.
+io::Task<bool> turn_away_if_crowding(Caller& caller, Channel& client);
 
 // The one door. Every tunnel and every request is a Passage, from its decision to its `end` record:
 //

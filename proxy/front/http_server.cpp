@@ -83,6 +83,8 @@ class Http2Server {
     auto goodbye = go_away_at_drain();
     goodbye.start();
     const auto outcome = co_await idle_.run(session_.run());
+    idle_.set(caller_.timeouts().idle);
+    co_await idle_.run(await_last_stream());
     streams_.clear();
     if (!outcome) session_.go_away();
     if (outcome && !*outcome) co_await bad_request(caller_, outcome->error().message, 400);
@@ -94,15 +96,22 @@ class Http2Server {
     session_.go_away();
   }
 
+  // A stream that has closed in good order may still be handing its body to a slow origin.
+  io::Task<> await_last_stream() {
+    while (streams_.size() > 0) co_await stream_ended_.wait();
+  }
+
   io::Task<> serve_stream(std::shared_ptr<Http2Stream> stream) {  // NOLINT(*-value-param): the task owns it
     idle_.clear();
     co_await stream->abandoned().run(answer_stream(caller_, route_, stream));
     if (streams_.size() == 1) idle_.set(caller_.timeouts().idle);
+    stream_ended_.notify();
   }
 
   Caller& caller_;
   const Route& route_;
   io::Deadline idle_;
+  io::Signal stream_ended_{caller_.worker.loop};
   Http2Session session_;
   io::TaskSet streams_;
 };

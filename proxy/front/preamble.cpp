@@ -15,6 +15,8 @@ io::Task<Result<>> read_preamble(Caller& caller, Channel& client, bool from_bala
     if (!header || !header->valid)
       co_return Error{"a listed balancer must begin with a PROXY protocol header"};
     if (header->source) caller.show_source(*header->source);
+    const bool turned_away = co_await turn_away_if_crowding(caller, client);
+    if (turned_away) co_return Error();
   }
   if (!tls) co_return Result<>();
 
@@ -23,6 +25,7 @@ io::Task<Result<>> read_preamble(Caller& caller, Channel& client, bool from_bala
   const auto agreed = co_await shake_hands(client, caller.edition().tls_listener->new_connection());
   if (!agreed) co_return agreed.error();
   if (auto name = client.cipher()->peer_name()) caller.show_certificate(std::move(*name));
+  co_await turn_away_if_crowding(caller, client);
   co_return Result<>();
 }
 
@@ -37,6 +40,7 @@ io::Task<bool> hear_preamble(Caller& caller, Channel& client, const Endpoint& pe
   io::Deadline deadline(caller.worker.loop);
   deadline.set(caller.timeouts().head);
   const auto heard = co_await deadline.run(read_preamble(caller, client, from_balancer, tls));
+  if (client.aborted()) co_return false;
   if (heard && *heard) co_return true;
   std::string why =
       heard ? heard->error().message : "the PROXY header or the TLS handshake did not come in time";

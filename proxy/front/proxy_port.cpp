@@ -76,6 +76,8 @@ io::Task<Result<socks::Request>> read_socks_request(Caller& caller, Channel& cli
     if (!login) co_return Error{"the SOCKS login was cut short"};
     // A bad token is refused with the request, so that the record says what it was for.
     caller.show_token(std::move(login->password));
+    const bool turned_away = co_await turn_away_if_crowding(caller, client);
+    if (turned_away) co_return Error();
     client.output().append(socks::kLoginAccepted);
     co_await client.flush();
   }
@@ -90,6 +92,7 @@ io::Task<Result<socks::Request>> read_socks_request(Caller& caller, Channel& cli
 io::Task<std::unique_ptr<Tunnel>> serve_socks(Caller& caller, Channel& client, io::Deadline& deadline) {
   caller.via = audit::Via::socks;
   const auto request = co_await deadline.run(read_socks_request(caller, client));
+  if (client.aborted()) co_return nullptr;
   if (!request || !*request) {
     std::string why = request ? request->error().message : "the SOCKS request did not come in time";
     co_await bad_connect(caller, std::move(why), request ? 400 : 408);

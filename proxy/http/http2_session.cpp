@@ -406,6 +406,7 @@ void Http2Session::end() {
   for (const auto& [id, stream] : std::exchange(streams_, {})) {
     stream->session_ = nullptr;
     stream->changed_.notify();
+    if (on_request_) stream->abandoned_.set(Duration::zero());
   }
   ended_.notify();
 }

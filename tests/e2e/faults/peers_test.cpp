@@ -137,24 +137,35 @@ TEST_F(Faults, OneClientsFloodOfConnectionsAndSlowHeadsLeavesAnotherServed) {
 }
 
 TEST_F(Faults, OneClientCannotTakeEveryDescriptor) {
-  const TempDir folder;
-  Process serve({"prlimit", "--nofile=256", weir_path(), "serve", "--anonymous", "--threads", "1", "--listen",
-                 "0.0.0.0:3128", "--log", folder / "log", "-p",
-                 folder.write("policy.yaml", policy("allow: [healthy.example]"))});
-  serve.await_output("listening");
-  const auto get = request("GET http://healthy.example/", kHealthy.host);
-  std::vector<Connection> flood;
-  while (flood.size() < 300) flood.emplace_back("127.0.0.1:3128");
-  EXPECT_TRUE(flood.back().at_end());
-  Records(folder / "log").await({{"reason", "overloaded"}});
-  EXPECT_EQ(round_trip(flood.front(), get).header("Weir-Reason"), "overloaded");
+  for (const bool balanced : {false, true}) {
+    SCOPED_TRACE(balanced);
+    const TempDir folder;
+    Process serve(Words{"prlimit", "--nofile=256", weir_path(), "serve", "--anonymous", "--threads", "1",
+                        "--listen", "0.0.0.0:3128", "--log", folder / "log", "-p",
+                        folder.write("policy.yaml", policy("allow: [healthy.example]"))} +
+                  (balanced ? Words{"--proxy-protocol", "127.0.0.0/8"} : Words{}));
+    serve.await_output("listening");
+    // A connection to one of this machine's addresses comes from that address.
+    const auto from = [&](std::string_view address) {
+      Connection connection(fmt::format("{}:3128", balanced ? "127.0.0.1" : address));
+      if (balanced) connection.send(fmt::format("PROXY TCP4 {} 127.0.0.1 40000 3128\r\n", address));
+      return connection;
+    };
+    const std::string flooder(kOwnAddress);
+    const auto get = request("GET http://healthy.example/", kHealthy.host);
+    std::vector<Connection> flood;
+    while (flood.size() < 300) flood.push_back(from(flooder));
+    EXPECT_TRUE(flood.back().at_end());
+    Records(folder / "log").await({{"reason", "overloaded"}});
+    EXPECT_EQ(round_trip(flood.front(), get).header("Weir-Reason"), "overloaded");
 
-  Connection other(std::string(kOwnAddress) + ":3128");
-  EXPECT_EQ(round_trip(other, get).status, 200);
-  flood.clear();
-  EXPECT_TRUE(eventually([&] { return open_descriptors(serve.pid()) < 50; }));
-  Connection later("127.0.0.1:3128");
-  EXPECT_EQ(round_trip(later, get).status, 200);
+    auto other = from("127.0.0.1");
+    EXPECT_EQ(round_trip(other, get).status, 200);
+    flood.clear();
+    EXPECT_TRUE(eventually([&] { return open_descriptors(serve.pid()) < 50; }));
+    auto later = from(flooder);
+    EXPECT_EQ(round_trip(later, get).status, 200);
+  }
 }
 
 TEST_F(Faults, AReloadClosesThePooledConnectionsThatNoRequestCanTakeAnyMore) {

@@ -44,6 +44,24 @@ TEST_F(Endings, AnUploadOverHttp2GoesOnAfterAnEarlyYesAndIsStoppedAfterAnEarlyNo
   EXPECT_TRUE(eventually([&] { return contains(origin.received(), "the rest"); }));
 }
 
+TEST_F(Endings, AnUploadOverHttp2ArrivesWholeThoughItsClientHasLeft) {
+  const TcpOrigin origin(
+      kApi.endpoint(),
+      [](Connection& gate_side) {
+        read_head(gate_side);
+        gate_side.send(response(200));
+        gate_side.read_to_end();
+      },
+      identity(kApi));
+  start();
+  Http2Client client(open(kApi, "h2"));
+  const auto stream = client.start(Http2Client::head("POST /", kApi.host), false);
+  EXPECT_EQ(client.await(stream).status(), "200");
+  client.send(Http2Client::frame(Http2Client::kData, Http2Client::kEndStream, stream, "the rest") +
+              Http2Client::frame(Http2Client::kGoAway, 0, 0, big_endian(0, 8)));
+  EXPECT_TRUE(eventually([&] { return origin.received().ends_with("the rest\r\n0\r\n\r\n"); }));
+}
+
 TEST_F(Endings, AnOriginThatRefusesAnUploadAndClosesIsStillHeard) {
   const TcpOrigin origin(
       kApi.endpoint(),
