@@ -76,7 +76,10 @@ TEST_F(Clients, SshLogsInAtAnAllowedHostOnly) {
   expect_denied(ssh("denied.example"));
   expect_denied(ssh("203.0.113.66"));
   EXPECT_FALSE(dropbear.so_far().mentions("Child connection"));
-  EXPECT_EQ(output_of(ssh("denied.example"), {.cwd = box_.work().path()}), "logged in\n");
+  // In an ordinary user's lab, root's files have no owner that ssh would take a configuration from.
+  auto unconfined = ssh("denied.example");
+  unconfined.insert(unconfined.begin() + 1, "-Fnone");
+  EXPECT_EQ(output_of(unconfined, {.cwd = box_.work().path()}), "logged in\n");
 
   const auto outcome = box_.run(ssh("allowed.example"));
   EXPECT_EQ(outcome.out, "logged in\n") << outcome;

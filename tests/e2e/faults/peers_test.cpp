@@ -44,9 +44,9 @@ TEST_F(Faults, AResolverThatIsSilentOnOneNameHoldsUpNoOther) {
   EXPECT_TRUE(eventually([&] { return gate().fetch(kAiling).status == 200; }));
 }
 
-// Answers each query with noise, with another query's id and for another name, and then truly. The
-// true answer also holds a record that nobody asked for. Each lie leads to kAiling.
-void lie_then_answer(const Fd& socket) {
+// Answers each query with noise if `noisy`, with another query's id and for another name, and then
+// truly. The true answer also holds a record that nobody asked for. Each lie leads to kAiling.
+void lie_then_answer(const Fd& socket, const std::atomic<bool>& noisy) {
   const auto record = [](const std::string& owner, const Place& place) {
     return owner + "\0\1\0\1\0\0\0\x3c\0\4"s + std::string(IpAddress::parse(place.address)->wire());
   };
@@ -63,11 +63,14 @@ void lie_then_answer(const Fd& socket) {
       return message;
     };
     const auto other = dns_name("other.example");
-    for (const auto& message :
-         {id + noise(40), answer({static_cast<char>(~id[0]), id[1]}, name, {record(name, kAiling)}),
-          answer(id, other, {record(name, kAiling)}),
-          answer(id, name, {record(other, kAiling), record(name, kHealthy)})}) {
+    const auto send = [&](const std::string& message) {
       ::sendto(socket.get(), message.data(), message.size(), 0, asker.get(), asker.size);
+    };
+    if (noisy) send(id + noise(40));
+    for (const auto& message : {answer({static_cast<char>(~id[0]), id[1]}, name, {record(name, kAiling)}),
+                                answer(id, other, {record(name, kAiling)}),
+                                answer(id, name, {record(other, kAiling), record(name, kHealthy)})}) {
+      send(message);
     }
   }
 }
@@ -76,10 +79,18 @@ TEST_F(Faults, AResolversLiesSendNothingToTheLiarsAddress) {
   const HttpOrigin trap(kAiling.endpoint());
   const auto socket = bound_socket(kSecondResolver, SOCK_DGRAM);
   start(fmt::format("resolvers: ['{}']", kSecondResolver));
+  std::atomic<bool> noisy = true;
   const std::jthread liar([&](const std::stop_token& stop) {
     const std::stop_callback wake(stop, [&] { ::shutdown(socket.get(), SHUT_RDWR); });
-    lie_then_answer(socket);
+    lie_then_answer(socket, noisy);
   });
+  // Later versions of c-ares take noise for the server's failure.
+  const auto status = gate().fetch(kHealthy).status;
+  EXPECT_TRUE(status == 200 || status == 502) << status;
+  EXPECT_EQ(trap.connections(), 0);
+
+  noisy = false;
+  start(fmt::format("resolvers: ['{}']", kSecondResolver));
   EXPECT_TRUE(serves_the_healthy());
   EXPECT_EQ(trap.connections(), 0);
 }
