@@ -23,7 +23,7 @@ void compare_job(const Effort& effort, const std::string& title, const lab::Fiel
     for (const auto& [path, content] : files) folder.write(path, content);
     return Figures{wall_seconds(effort, command, folder.path())};
   };
-  compare(effort.in_at_most(7), {"jobs: " + title,
+  compare(effort.in_at_most(5), {"jobs: " + title,
                                  {"seconds"},
                                  {{"in the box", [&] { return time(box + job); }},
                                   {"outside", [&] { return time(job); }, 1 / 1.1}}});
