@@ -35,7 +35,8 @@ configure() {
   local options=()
   case $1 in
     build-asan) options=("-DWEIR_SANITIZE=address,undefined") ;;
-    build-tsan) options=(-DWEIR_SANITIZE=thread) ;;
+    # g++ warns of the fences in Asio, which TSan does not model.
+    build-tsan) options=(-DWEIR_SANITIZE=thread -DCMAKE_CXX_FLAGS=-Wno-tsan) ;;
     build-lint) options=("-DWEIR_SANITIZE=address,undefined" -DWEIR_UNITY=OFF) ;;
   esac
   [[ -f $1/build.ninja ]] || cmake -S . -B "$1" -G Ninja "${options[@]}" --log-level=WARNING >&2
