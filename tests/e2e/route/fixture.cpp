@@ -1,5 +1,7 @@
 #include "tests/e2e/route/fixture.hpp"
 
+#include "base/result.hpp"
+
 namespace weir::lab {
 
 DoorTest::DoorTest() {
@@ -22,7 +24,12 @@ Json DoorTest::expect_served(const Place& place) {
   const auto answer = gate().fetch(place);
   EXPECT_EQ(answer.body, HttpOrigin::kGreeting) << answer << log().text();
   EXPECT_EQ(origin.requests().size(), 1U);
-  return record({{"port", std::to_string(place.port)}});
+  // The `end` of an earlier connection may have come late, and so first.
+  for (const auto& found :
+       log().all({{"port", std::to_string(place.port)}, {"via", to_string(GetParam())}})) {
+    if (found.has("decision")) return found;
+  }
+  throw Failure("no decision is on record:\n" + log().text());
 }
 
 Json DoorTest::expect_denied(const Place& place, const std::string& reason) {
