@@ -7,6 +7,7 @@ set(WEIR_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,und
 include(cmake/toolchain.cmake)
 include(cmake/libraries.cmake)
 include(cmake/unity.cmake)
+include(cmake/list_of_files.cmake)
 
 # One library for each folder. A folder links only to those that it may use.
 function(weir_folder name folder)

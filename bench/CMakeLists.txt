@@ -1,14 +1,7 @@
 # Each rows/NAME.cpp defines NAME_row(). This writes the list that main() offers.
 file(GLOB row_files CONFIGURE_DEPENDS rows/*.cpp)
-set(declarations "")
-set(entries "")
-foreach(row_file ${row_files})
-  get_filename_component(row ${row_file} NAME_WE)
-  string(APPEND declarations "void ${row}_row(const Effort& effort);\n")
-  string(APPEND entries "{\"${row}\", ${row}_row}, ")
-endforeach()
-file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/bench_rows.inc
-     CONTENT "${declarations}std::vector<Row> all_rows() { return {${entries}}; }\n")
+weir_list_files(bench_rows.inc "std::vector<Row> all_rows()" "void NAME_row(const Effort& effort)"
+                "{\"NAME\", NAME_row}" ${row_files})
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(weir-bench ${sources} ${row_files})
