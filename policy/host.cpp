@@ -34,10 +34,7 @@ Error not_a_name(std::string_view text, std::string_view why) {
   return Error{fmt::format("\"{}\" is not a host name: {}", excerpt(text), why)};
 }
 
-Result<std::string> to_ascii(std::string_view text) {
-  if (has_only_name_characters(text)) return std::string(text);
-  if (std::all_of(text.begin(), text.end(), [](unsigned char c) { return c < 0x80; }))
-    return ascii_lower(text);
+Result<std::string> from_unicode(std::string_view text) {
   if (text.find('\0') != std::string_view::npos) return not_a_name(text, "it holds a NUL");
   std::uint8_t* output = nullptr;
   const std::string terminated(text);
@@ -48,11 +45,18 @@ Result<std::string> to_ascii(std::string_view text) {
   return ascii_lower(reinterpret_cast<const char*>(output));
 }
 
-// What is wrong with a lower-case ASCII name, if anything.
+Result<std::string> in_name_characters(std::string_view text) {
+  if (has_only_name_characters(text)) return std::string(text);
+  const bool is_ascii = std::all_of(text.begin(), text.end(), [](unsigned char c) { return c < 0x80; });
+  auto name = is_ascii ? ascii_lower(text) : from_unicode(text);
+  if (!name || has_only_name_characters(*name)) return name;
+  return not_a_name(text, "only letters, digits, \"-\", \"_\" and \".\" may appear");
+}
+
+// What is wrong with the lengths or the labels of a name, if anything.
 std::string_view fault_in(std::string_view name) {
   if (name.empty()) return "it is empty";
   if (name.size() > Hostname::kMaxLength) return "it is longer than 253 characters";
-  if (!has_only_name_characters(name)) return "only letters, digits, \"-\", \"_\" and \".\" may appear";
   std::string_view label;
   for (std::size_t start = 0; start <= name.size(); start += label.size() + 1) {
     label = name.substr(start, name.find('.', start) - start);
@@ -74,7 +78,7 @@ bool has_only_name_characters(std::string_view text) {
 
 Result<Hostname> Hostname::parse(std::string_view text) {
   if (text.size() > kMaxUnicodeLength) return not_a_name(text, "it is longer than 253 characters");
-  auto name = to_ascii(text);
+  auto name = in_name_characters(text);
   if (!name) return name.error();
   if (name->ends_with('.')) name->pop_back();
   if (const auto fault = fault_in(*name); !fault.empty()) return not_a_name(text, fault);
