@@ -123,9 +123,11 @@ TEST_F(Kubernetes, APodWhoseAgentCouldGetAroundTheCaptureIsNotAdmitted) {
                R"(jsonpath={"{"}"apiVersion":"v1","kind":"Pod","metadata":{.spec.template.metadata},"spec":{.spec.template.spec}{"}"})"})
           .out;
   const auto changed = [&](std::string_view path, std::string_view value) {
-    const auto patch = fmt::format(
-        R"([{{"op":"add","path":"/metadata/name","value":"agent"}},{{"op":"add","path":"/spec/{}","value":{}}}])",
-        path, value);
+    const auto patch =
+        fmt::format(R"([{{"op":"add","path":"/metadata/name","value":"agent"}},)"
+                    R"({{"op":"add","path":"/spec/volumes/-","value":{{"name":"shared","emptyDir":{{}}}}}},)"
+                    R"({{"op":"add","path":"/spec/{}","value":{}}}])",
+                    path, value);
     return api()->kubectl({"patch", "--local", "-f", "-", "--type=json", "-p", patch, "-o", "json"}, pod).out;
   };
   struct Case {
@@ -149,6 +151,7 @@ TEST_F(Kubernetes, APodWhoseAgentCouldGetAroundTheCaptureIsNotAdmitted) {
       {"initContainers/1/image", R"("agent")", "the image"},
       {"initContainers/0/volumeMounts", R"([{"name":"weir-run","mountPath":"/usr/bin"}])",
        "covers the program"},
+      {"initContainers/1/volumeMounts/0/name", R"("shared")", "only volumes named"},
       {"initContainers/0/restartPolicy", R"("Always")", "finish first"},
       {"initContainers/1/args/0", R"("run")", "serve --capture"},
       {"initContainers/1/securityContext/runAsUser", "0", "serve --capture"},

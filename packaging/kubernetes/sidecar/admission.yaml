@@ -72,6 +72,10 @@ spec:
         variables.captured.all(c, c.?volumeMounts.orValue([]).all(m, !m.name.startsWith('weir-')))
       message: volumes named weir-* are the gate's alone
     - expression: >-
+        variables.own.all(c, c.?volumeMounts.orValue([]).all(m, m.name.startsWith('weir-')
+        || (m.name.startsWith('kube-api-access-') && m.mountPath == '/var/run/secrets/kubernetes.io/serviceaccount')))
+      message: capture and weir may mount only volumes named weir-*, which no other container can write
+    - expression: >-
         !object.spec.?hostNetwork.orValue(false) && !object.spec.?hostPID.orValue(false)
         && object.spec.?volumes.orValue([]).all(v, !has(v.hostPath))
       message: the pod may not use the node's network, processes or files
