@@ -82,6 +82,16 @@ TEST_F(LogFaults, ALinkPutInPlaceOfTheLogIsNotFollowed) {
   EXPECT_EQ(folder.read("victim"), "");
 }
 
+TEST_F(LogFaults, AnEmptyFileThatLogrotateMakesBecomesPrivate) {
+  const auto log = open_log({path});
+  ::unlink(path.c_str());
+  ASSERT_EQ(::chmod(folder.write("log.jsonl", "").c_str(), 0644), 0);
+  EXPECT_TRUE(log->write(allowed("a.example")));
+  struct stat status{};
+  ASSERT_EQ(::stat(path.c_str(), &status), 0);
+  EXPECT_EQ(status.st_mode & 0777, 0600U);
+}
+
 TEST_F(LogFaults, LogrotateMayRenameOrCopyAndTruncate) {
   const auto log = open_log({path});
   log->write({.event = Event::start});

@@ -85,8 +85,11 @@ class Podman : public Outside {
     return made;
   }
   void TearDown() override {
-    ask_podman({"pod", "rm", "--all", "--force", "--time", "0"});
-    ask_podman({"rm", "--all", "--force", "--time", "0"});
+    // Podman fails to remove a container that is ending by itself at that moment.
+    for (const Words& what : {Words{"pod", "rm"}, Words{"rm"}}) {
+      EXPECT_TRUE(
+          eventually([&] { return run(podman(what + Words{"--all", "--force", "--time", "0"})).code == 0; }));
+    }
   }
 
   static Outcome fetch(const std::string& container, const std::string& url, const Words& flags = {}) {

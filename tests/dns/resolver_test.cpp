@@ -68,6 +68,14 @@ struct Resolving : testing::Test {
   Worker worker{cache, {upstream.address()}};
 };
 
+TEST_F(Resolving, AServerWithoutEdnsStillGivesBothFamilies) {
+  upstream.add("a.example", "203.0.113.1");
+  upstream.add("a.example", "2001:db8::1");
+  upstream.set_fault("a.example", {.lacks_edns = true});
+  EXPECT_EQ(worker.look_up({"a.example"}).addresses.size(), 2U);
+  EXPECT_GT(upstream.count("a.example"), 2);
+}
+
 TEST_F(Resolving, GivesBothFamiliesAndTheAliasesThenAnswersFromTheCache) {
   upstream.add_alias("a.example", "cdn.example");
   upstream.add("cdn.example", "203.0.113.1");

@@ -46,6 +46,11 @@ void check_handshake(int result) {
   throw Failure(reason != nullptr ? reason : errno_error("TLS handshake").message);
 }
 
+void use_identity(SSL_CTX* context, const Identity& identity) {
+  SSL_CTX_use_certificate_chain_file(context, identity.certificate.c_str());
+  SSL_CTX_use_PrivateKey_file(context, identity.key.c_str(), SSL_FILETYPE_PEM);
+}
+
 }  // namespace
 
 Fd bound_socket(std::string_view address, int type) {
@@ -160,8 +165,10 @@ std::string Connection::read_until(std::string_view delimiter) {
   return take(unread_.find(delimiter) + delimiter.size());
 }
 
-void Connection::start_tls(const std::string& name, const std::string& trust, std::string_view protocol) {
+void Connection::start_tls(const std::string& name, const std::string& trust, std::string_view protocol,
+                           const Identity& shown) {
   tls_ = new_session(TLS_client_method(), socket_, [&](SSL_CTX* context) {
+    if (!shown.key.empty()) use_identity(context, shown);
     SSL_CTX_load_verify_file(context, trust.c_str());
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
   });
@@ -177,10 +184,8 @@ void Connection::start_tls(const std::string& name, const std::string& trust, st
 }
 
 void Connection::accept_tls(const Identity& identity) {
-  tls_ = new_session(TLS_server_method(), socket_, [&](SSL_CTX* context) {
-    SSL_CTX_use_certificate_chain_file(context, identity.certificate.c_str());
-    SSL_CTX_use_PrivateKey_file(context, identity.key.c_str(), SSL_FILETYPE_PEM);
-  });
+  tls_ =
+      new_session(TLS_server_method(), socket_, [&](SSL_CTX* context) { use_identity(context, identity); });
   check_handshake(SSL_accept(tls()));
 }
 

@@ -43,7 +43,8 @@ class Connection {
 
   // The client's handshake, verified against the roots in the PEM file `trust`. It throws OpenSSL's
   // reason, such as "tlsv1 alert access denied". An empty `name` sends and checks none.
-  void start_tls(const std::string& name, const std::string& trust, std::string_view protocol = {});
+  void start_tls(const std::string& name, const std::string& trust, std::string_view protocol = {},
+                 const Identity& shown = {});
   void accept_tls(const Identity& identity);
   std::string peer_certificate() const;  // PEM
   ssl_st* tls() const { return tls_.get(); }

@@ -13,6 +13,7 @@
 namespace weir::lab {
 namespace {
 
+constexpr int kFormErr = 1;
 constexpr int kNxDomain = 3;
 constexpr int kLongestAliasChain = 20;
 constexpr std::size_t kHeaderSize = 12;
@@ -90,13 +91,14 @@ struct DnsServer::State {
     reader.u16();
     if (!reader.ok()) return {"", {.silent = true}};
     const auto question = wire.substr(kHeaderSize, wire.size() - kHeaderSize - reader.rest().size());
-    const bool edns = reader.u24() == 41;
+    bool edns = reader.u24() == 41;
     const auto room = std::max<std::size_t>(kPlainUdpSize, edns ? reader.u16() : 0);
-    const auto options = edns ? big_endian(41, 3) + big_endian(1232, 2) + big_endian(0, 6) : "";
 
     const std::lock_guard lock(mutex);
     queries.push_back(query);
-    const auto fault = faults[ascii_lower(query.name)];
+    auto fault = faults[ascii_lower(query.name)];
+    if (fault.lacks_edns && std::exchange(edns, false)) fault.rcode = kFormErr;
+    const auto options = edns ? big_endian(41, 3) + big_endian(1232, 2) + big_endian(0, 6) : "";
     auto answers = fault.rcode != 0 ? Answers{.rcode = fault.rcode} : look_up(query.name, query.type);
     const bool truncated =
         !over_tcp && kHeaderSize + question.size() + answers.wire.size() + options.size() > room;

@@ -28,6 +28,7 @@ class DnsServer {
     int rcode = 0;
     Duration delay{};
     bool silent = false;
+    bool lacks_edns = false;  // FORMERR for a query with an OPT record (RFC 6891 section 7)
   };
 
   explicit DnsServer(std::string_view address = kResolver);

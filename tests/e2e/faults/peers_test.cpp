@@ -1,5 +1,7 @@
 // Faults of resolvers, origins and clients.
 #include <fmt/core.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -176,6 +178,26 @@ TEST_F(Faults, OneClientCannotTakeEveryDescriptor) {
     EXPECT_TRUE(eventually([&] { return open_descriptors(serve.pid()) < 50; }));
     auto later = from(flooder);
     EXPECT_EQ(round_trip(later, get).status, 200);
+  }
+}
+
+TEST_F(Faults, AnOriginThatClosesRightBehindItsAnswerFailsNoLaterPost) {
+  start();
+  std::atomic<int> closed = 0;
+  const TcpOrigin origin(kAiling.endpoint(), [&](Connection& gate_side) {
+    read_message(gate_side);
+    // Corked, the answer and the FIN arrive as one segment.
+    const int on = 1;
+    ::setsockopt(gate_side.fd(), IPPROTO_TCP, TCP_CORK, &on, sizeof on);
+    gate_side.send(response(200));
+    gate_side.close();
+    ++closed;
+  });
+  auto client = gate().open(kAiling);
+  for (int i = 1; i <= 20; ++i) {
+    ASSERT_EQ(round_trip(client, gate().request("POST /", kAiling, "Content-Length: 0\r\n")).status, 200)
+        << i;
+    ASSERT_TRUE(eventually([&] { return closed == i; }));
   }
 }
 

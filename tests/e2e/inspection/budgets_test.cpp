@@ -69,6 +69,24 @@ TEST_F(Budgets, BodiesAreCutOverPlainHttpAndInsideTls) {
   }
 }
 
+TEST_F(Budgets, AChunkThatComesWithAMalformedOneIsCountedOrNotSent) {
+  const auto plain = kApi.on(80);
+  const TcpOrigin origin(plain.endpoint(), [](Connection& client) {
+    read_head(client);
+    client.send("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n" + chunk(std::string(4000, 'd')) +
+                "nonsense\r\n");
+  });
+  const auto bytes_received = [&](std::string_view limits) {
+    start(kInspectApi, limits);
+    auto connection = open(plain);
+    connection.send(request("GET /", plain.host));
+    return connection.read_to_end().size();
+  };
+  EXPECT_GT(bytes_received(""), 4000U);
+  EXPECT_GE(log().await_end(log().await({{"event", "request"}}))["bytes_down"].number(), 4000);
+  EXPECT_LT(bytes_received("limits: {download: 1KiB}"), 1024U);
+}
+
 TEST_F(Budgets, HeadsCountTowardUploadToo) {
   const auto origin = origin_at(kApi);
   start(kInspectApi, "limits: {upload: 100KiB}");

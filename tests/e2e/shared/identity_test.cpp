@@ -108,6 +108,48 @@ TEST_F(Identities, ACertificateNamesItsClientAndAllThatAClientShowsMustAgree) {
   log().await({{"client", "build"}, {"decision", "allow"}});
 }
 
+TEST_F(Identities, AClientThatIsKnownOnlyByItsLoginOrCertificateCannotTakeEveryDescriptor) {
+  const Authority authority;
+  const auto server = authority.issue({"127.0.0.1"});
+  const auto text = policy(kAllowSite, tokens_section() + "clients: {build: {}, test: {}}\n");
+  Process serve({"prlimit", "--nofile=256", weir_path(), "serve", "-p", folder_.write("policy.yaml", text),
+                 "--log", folder_ / "log", "--listen", "127.0.0.1:3128", "--listen-tls", "127.0.0.1:3129",
+                 "--tls-cert", server.certificate, "--tls-key", server.key, "--client-ca",
+                 authority.root().certificate});
+  serve.await_output("listening");
+  const auto build_token = token("build");
+  const auto build = authority.issue({"build"});
+  // Each comes from another address, so only its name can tie them together. True if it was let in.
+  using WayIn = std::function<bool(Connection&)>;
+  const WayIn by_login = [&](Connection& connection) {
+    connection.send("\5\1\2\1\1u"s + big_endian(build_token.size(), 1) + build_token);
+    return connection.read(2) == "\5\2" && !connection.at_end();
+  };
+  const WayIn by_certificate = [&](Connection& connection) {
+    connection.start_tls("", authority.root().certificate, {}, build);
+    connection.send(request("GET http://other.example/", kOther.host));
+    return !connection.at_end();
+  };
+  for (const auto& [address, way_in] :
+       {std::pair{"127.0.0.1:3128", by_login}, {"127.0.0.1:3129", by_certificate}}) {
+    SCOPED_TRACE(address);
+    Records records(folder_ / "log");
+    records.skip_to_end();
+    std::vector<Connection> flood;
+    do {
+      ASSERT_LT(flood.size(), 200U);
+      flood.emplace_back(socket_from(fmt::format("10.8.0.{}", flood.size() + 1), address, SOCK_STREAM));
+    } while (way_in(flood.back()));
+    EXPECT_GT(flood.size(), 50U);
+    records.await({{"client", "build"}, {"reason", "overloaded"}});
+    EXPECT_EQ(get(Connection("127.0.0.1:3128"), kSite, bearer(token("test"))).status, 200);
+    for (auto& connection : flood) {
+      connection.shut_write();
+      connection.read_to_end();
+    }
+  }
+}
+
 std::string proxy_header_v2(std::string_view source) {
   const auto addresses = std::string(IpAddress::parse(source)->wire()) + "\x7f\0\0\1"s +
                          big_endian(40000, 2) + big_endian(3128, 2);
