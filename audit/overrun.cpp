@@ -8,7 +8,7 @@ void note_overrun(Journal& journal, const policy::Overrun& overrun, const Record
   if (!overrun.first) return;
   const auto explanation = overrun.explain();
   JsonMembers more;
-  more.text("limit", to_string(overrun.resource)).number("value", static_cast<std::int64_t>(overrun.limit));
+  more.number("value", static_cast<std::int64_t>(overrun.limit));
   journal.note({.event = Event::limit,
                 .client = attempt.client,
                 .source = attempt.source,
@@ -19,6 +19,7 @@ void note_overrun(Journal& journal, const policy::Overrun& overrun, const Record
                 .rule = overrun.verdict().rule_label(),
                 .host = attempt.host,
                 .port = attempt.port,
+                .limit = to_string(overrun.resource),
                 .detail = explanation.why,
                 .hint = explanation.hint,
                 .extra = more.members()});

@@ -134,6 +134,7 @@ void append_members(std::string& out, const Record& record) {
   writer.number(R"(,"duration_ms":)", record.duration_ms);
   writer.text(R"(,"error":)", record.error);
   writer.text(R"(,"credential":)", record.credential);
+  writer.text(R"(,"limit":)", record.limit);
 
   writer.text(R"(,"detail":)", record.detail);
   writer.text(R"(,"hint":)", record.hint);

@@ -89,6 +89,7 @@ struct Record {
   std::optional<std::uint64_t> duration_ms;
   std::string_view error;
   std::string_view credential;
+  std::string_view limit;  // its key in the policy
 
   std::string_view detail;  // why, in words
   std::string_view hint;    // the flag that would allow it

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/diagnostics.hpp"
+#include "base/phrases.hpp"
 #include "base/text.hpp"
 
 namespace weir::cli {
@@ -38,6 +39,9 @@ void describe(CLI::App& parent, const Command& command) {
   if (command.hidden) app.group("");
   if (!command.examples.empty()) app.footer("Examples:\n" + command.examples);
   for (const auto& option : command.options) add_target(app, option)->required(option.required);
+  // For the help alone: the words never get as far as CLI11.
+  if (command.trailing_words != nullptr)
+    app.add_option("COMMAND", "The program and its arguments, best behind --");
   for (const auto& subcommand : command.subcommands) describe(app, subcommand);
   app.require_subcommand(command.run ? 0 : 1, 1);
 }
@@ -53,6 +57,14 @@ void move_trailing_words(const Command& command, std::vector<std::string>& words
   const auto first = words.begin() + static_cast<std::ptrdiff_t>(at);
   command.trailing_words->assign(*first == "--" ? first + 1 : first, words.end());
   words.erase(first, words.end());
+}
+
+std::string unknown_command(const std::vector<Command>& commands, std::string_view word) {
+  std::vector<std::string_view> names;
+  for (const auto& command : commands) {
+    if (!command.hidden) names.push_back(command.name);
+  }
+  return "unknown command \"" + excerpt(word) + "\"; " + suggest(word, names);
 }
 
 }  // namespace
@@ -77,10 +89,14 @@ const Option* find_option(const Command& command, std::string_view word) {
 
 int dispatch(const std::vector<Command>& commands, int argc, char** argv) {
   std::vector<std::string> words(argv + std::min(argc, 1), argv + argc);
+  if (!words.empty() && words.front() == "help") {
+    words.erase(words.begin());
+    words.emplace_back("--help");
+  }
   const Command* chosen = words.empty() ? nullptr : find_command(commands, words.front());
   const int failure_code = chosen != nullptr ? chosen->failure_code : kExitBadUsage;
   if (chosen == nullptr && !words.empty() && !words.front().starts_with('-')) {
-    diagnostics::error("unknown command \"" + words.front() + "\"; \"weir --help\" lists the commands");
+    diagnostics::error(unknown_command(commands, words.front()));
     return kExitBadUsage;
   }
 

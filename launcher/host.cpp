@@ -41,4 +41,8 @@ std::string Host::variable(std::string_view name) const {
   return found == environment.end() ? std::string() : found->second;
 }
 
+std::string Host::absolute(const std::string& path) const {
+  return path == "~" || path.starts_with("~/") ? home + path.substr(1) : join(working_directory, path);
+}
+
 }  // namespace weir::launcher

@@ -22,6 +22,8 @@ struct Host {
   static Host current();
   // Empty if it is not set.
   std::string variable(std::string_view name) const;
+  // A path as the user gave it, which may be relative or begin with "~/".
+  std::string absolute(const std::string& path) const;
 };
 
 }  // namespace weir::launcher

@@ -15,6 +15,9 @@
 // The few shapes in which the launcher calls the kernel.
 namespace weir::launcher {
 
+constexpr std::size_t kMaxFolderEntries = 1'000'000;
+constexpr std::size_t kMaxSmallFileBytes = 1 << 20;
+
 // For set-up, where any failure ends the run: throws "`step`: reason" if `returned` is negative.
 long must(long returned, std::string_view step);
 Fd must_open(long returned, std::string_view step);
@@ -36,10 +39,11 @@ struct FolderEntry {
 };
 // Without "." and "..", in no order. Nothing if the folder cannot be read or has more than `limit`.
 std::optional<std::vector<FolderEntry>> entries_at(int folder, const std::string& path,
-                                                   std::size_t limit = 1'000'000);
+                                                   std::size_t limit = kMaxFolderEntries);
 
 // A small regular file, such as those of /proc and of cgroups. Never waits on a FIFO.
-std::optional<std::string> read_at(int folder, const std::string& path, std::size_t limit = 1 << 20);
+std::optional<std::string> read_at(int folder, const std::string& path,
+                                   std::size_t limit = kMaxSmallFileBytes);
 bool write_at(int folder, const std::string& path, std::string_view text);
 
 // The number behind `key` in text such as "oom_kill 1" or "VmRSS:\t12 kB". An empty key is the start.

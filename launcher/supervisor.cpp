@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <system_error>
 
 #include "audit/json.hpp"
 #include "base/units.hpp"
@@ -23,9 +24,6 @@ namespace {
 
 using Kind = Message::Kind;
 using Effect = Limit::Effect;
-
-// So that a flood of refused packets cannot keep the supervisor from its limits.
-constexpr int kRefusalsPerTurn = 64;
 
 sigset_t set_of(std::initializer_list<int> signals) {
   sigset_t set;
@@ -45,16 +43,17 @@ Fd catch_signals() {
   return must_open(::signalfd(-1, &caught, SFD_CLOEXEC | SFD_NONBLOCK), "cannot catch signals");
 }
 
-int exit_code_of(const Outcome& outcome) {
-  const bool failed = outcome.wait_status != 0;
-  for (const auto& limit : outcome.hits) {
-    if (limit.hit == Effect::ends || (limit.hit == Effect::refuses && failed)) return kExitLimit;
+}  // namespace
+
+int Outcome::exit_code() const {
+  if (was_terminated) return 128 + SIGTERM;
+  if (!error.empty()) return kExitFailed;
+  for (const auto& limit : hits) {
+    if (limit.hit == Effect::ends || (limit.hit == Effect::refuses && wait_status != 0)) return kExitLimit;
   }
-  const int status = outcome.wait_status.value();
+  const int status = wait_status.value();
   return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }
-
-}  // namespace
 
 struct Supervisor::State {
   State(const Launch& what, audit::Log& into)
@@ -93,9 +92,14 @@ struct Supervisor::State {
       const auto allowed = format_duration(Duration(message->number)) + " while suspended";
       record_hit({"cpu_time", allowed, "supervisor", Effect::ends}, "do not suspend this command");
     }
-    // Only at the user's wish, or a box could stop its own supervisor.
-    const auto* terminal = streams.terminal();
-    if (message->kind == Kind::stopped && terminal != nullptr && terminal->was_asked_to_suspend()) suspend();
+    if (message->kind == Kind::stopped && streams.terminal() != nullptr) answer_stop(message->number);
+  }
+
+  // weir suspends only at the user's wish, or a box could stop its own supervisor. Any other stop would
+  // leave the terminal to a command that reads no key. One that may not read it would stop again at once.
+  void answer_stop(int signal) {
+    if (streams.terminal()->was_asked_to_suspend()) return suspend();
+    if (signal != SIGTTIN && signal != SIGTTOU) box.init().send({Kind::signal, SIGCONT});
   }
 
   void handle_signal() {
@@ -126,18 +130,22 @@ struct Supervisor::State {
       const auto owner = udp ? owners.find(packet.source, packet.destination, true) : std::nullopt;
       record_refusal(log, packet, owner ? owner->pid : 0, owner ? owner->program : std::string_view());
     };
-    for (int turn = 0; refusals && turn < kRefusalsPerTurn && netns::read_refusals(*refusals, record);)
-      ++turn;
+    if (refusals) netns::read_refusals(*refusals, record);
   }
 
   // This waits for whoever reads the output, so a further SIGTERM may end it.
   void deliver_last_output() {
-    for (signalfd_siginfo stale{}; ::read(signals.get(), &stale, sizeof stale) > 0;) {
-    }
-    const auto terminate = set_of({SIGTERM});
-    ::pthread_sigmask(SIG_UNBLOCK, &terminate, nullptr);
-    streams.finish();
-    ::pthread_sigmask(SIG_BLOCK, &terminate, nullptr);
+    const auto has_sigterm = [this] {
+      bool found = false;
+      for (signalfd_siginfo caught{}; ::read(signals.get(), &caught, sizeof caught) > 0;)
+        found |= caught.ssi_signo == SIGTERM;
+      return found;
+    };
+    has_sigterm();  // those that were meant for the command
+    streams.finish(has_sigterm);
+    outcome.was_terminated = streams.output().abandoned;
+    if (const int code = streams.output().write_error; code != 0)
+      outcome.error = "the command's output is lost: " + std::generic_category().message(code);
   }
 
   void check_limits(bool last) {
@@ -157,8 +165,9 @@ struct Supervisor::State {
     std::erase_if(outcome.hits, same);
     outcome.hits.push_back(limit);
     audit::JsonMembers more;
-    more.text("limit", limit.key).text("value", limit.value);
+    more.text("value", limit.value);
     log.write({.event = audit::Event::limit,
+               .limit = limit.key,
                .detail = fmt::format("the {} limit of {} was hit: {}", limit.key, limit.value,
                                      kConsequences.at(static_cast<std::size_t>(*limit.hit))),
                .hint = hint,
@@ -231,7 +240,6 @@ Outcome Supervisor::run() {
 
   state.outcome.usage = state.limits.usage(used);
   state.outcome.executed = state.watcher->executed();
-  state.outcome.exit_code = exit_code_of(state.outcome);
   return state.outcome;
 }
 

@@ -37,13 +37,16 @@ struct Protections {
 };
 
 struct Outcome {
-  int exit_code = 0;               // weir's
   std::optional<int> wait_status;  // the command's, unless a limit ended it first
   std::optional<int> exec_error;   // errno, if it could not be executed
   std::vector<Limit> hits;
   Duration duration{};
   Usage usage;
   std::uint64_t executed = 0;
+  std::string error;            // how weir itself failed
+  bool was_terminated = false;  // by a SIGTERM, while it waited for the reader of the output
+
+  int exit_code() const;  // weir's
 };
 
 // Runs one box from outside: its streams, signals, limits and `exec` and `limit` records. The steps

@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::uint32_t kCopiedBytes = 64;  // the longest IPv4 header, and two ports
 constexpr std::size_t kShortestIpv4Header = 20;
+constexpr int kMessagesPerTurn = 64;
 
 }  // namespace
 
@@ -53,12 +54,13 @@ Result<> subscribe_to_refusals(Netlink& netfilter, std::uint16_t group) {
   return netfilter.send(requests, "cannot subscribe to nflog");
 }
 
-bool read_refusals(Netlink& netfilter, const std::function<void(const RefusedPacket&)>& on_packet) {
-  return netfilter.receive([&](std::uint16_t type, std::string_view payload) {
+void read_refusals(Netlink& netfilter, const std::function<void(const RefusedPacket&)>& on_packet) {
+  const auto read = [&](std::uint16_t type, std::string_view payload) {
     if (type != (NFNL_SUBSYS_ULOG << 8 | NFULNL_MSG_PACKET) || payload.size() < sizeof(nfgenmsg)) return;
     const auto bytes = find_attribute(payload.substr(sizeof(nfgenmsg)), NFULA_PAYLOAD);
     if (const auto packet = parse_packet(bytes.value_or(""))) on_packet(*packet);
-  });
+  };
+  for (int turn = 0; turn < kMessagesPerTurn && netfilter.receive(read);) ++turn;
 }
 
 }  // namespace weir::netns

@@ -23,7 +23,7 @@ std::optional<RefusedPacket> parse_packet(std::string_view bytes);
 // Makes a NETLINK_NETFILTER socket the reader of the group.
 Result<> subscribe_to_refusals(Netlink& netfilter, std::uint16_t group);
 
-// Hands over the packets of one message. False if none has come.
-bool read_refusals(Netlink& netfilter, const std::function<void(const RefusedPacket&)>& on_packet);
+// Hands over the packets that have come, but so few at a time that a flood holds up no other work.
+void read_refusals(Netlink& netfilter, const std::function<void(const RefusedPacket&)>& on_packet);
 
 }  // namespace weir::netns

@@ -9,6 +9,7 @@
 
 #include "base/text.hpp"
 #include "policy/overlap.hpp"
+#include "policy/presets/presets.hpp"
 
 namespace weir::policy {
 namespace {
@@ -69,6 +70,21 @@ std::optional<std::string> shared_suffix(const HostPattern& host) {
   return std::nullopt;
 }
 
+// What else a rule that is legal as a host was probably meant to be. A deny that slips so denies nothing.
+std::optional<std::string> likelier_meaning(const Rule& rule) {
+  static constexpr std::array<std::string_view, 6> kFileEndings = {".txt", ".list", ".lst",
+                                                                   ".csv", ".conf", ".hosts"};
+  const auto text = rule.text();
+  if (text.starts_with('-')) return R"(as an item of a YAML list, it needs a space after the "-")";
+  const auto ends_in = [&](std::string_view ending) { return text.ends_with(ending); };
+  const bool has_domain_and_path = text.find('/') != npos && text.find('.') < text.find('/');
+  if (!has_domain_and_path && text.find_first_of(" :") == npos && std::ranges::any_of(kFileEndings, ends_in))
+    return fmt::format("for the file, write list:{}", text);
+  if (text.find('.') == npos && std::ranges::count(all_presets(), text, &Preset::name) > 0)
+    return fmt::format("for the preset, write preset:{}", text);
+  return std::nullopt;
+}
+
 class Linter {
  public:
   Linter(const Policy& policy, Effort effort) : policy_(policy), effort_(effort) {}
@@ -120,7 +136,12 @@ class Linter {
     return find_wider(sets, rule, [&](const Rule& other) { return covers(other, rule); });
   }
 
+  void check_meaning(const Rule& rule) {
+    if (const auto cure = likelier_meaning(rule)) warn(rule, "is read as a host; " + *cure);
+  }
+
   void check_allow(const Client& client, const Rule& rule) {
+    check_meaning(rule);
     if (names_only_metadata(rule.host()))
       return warn(rule, fmt::format("can never match: {}", describe(Reason::metadata)));
     // Denying a part of a preset is how one narrows it.
@@ -166,6 +187,7 @@ class Linter {
   }
 
   void check_deny(const Client& client, const Rule& rule) {
+    check_meaning(rule);
     if (rule.text().find("://") != std::string_view::npos && rule.covers_port(80) != rule.covers_port(443)) {
       const std::uint16_t other = rule.covers_port(80) ? 443 : 80;
       const bool open_mode = client.mode == Mode::public_hosts || client.mode == Mode::observe;

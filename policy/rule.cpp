@@ -109,6 +109,11 @@ Result<std::vector<std::string>> parse_methods(std::string_view text) {
     if (word == "CONNECT") return Error{"a tunnel is not judged by method; write the host without CONNECT"};
     const bool capitals =
         word.size() > 1 && word[0] != '-' && word.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ-_") == npos;
+    if (word.find('.') != npos) {
+      return Error{fmt::format(
+          R"(more follows the host "{}"; write one rule at a time, and in YAML begin each line with "- ")",
+          excerpt(word))};
+    }
     if (usual == kUsualMethods.end() && !capitals) {
       return Error{
           fmt::format("\"{}\" is not a method; write one rule at a time, as [METHODS ]HOST[:PORTS][/PATH]",

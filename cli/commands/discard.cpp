@@ -10,7 +10,7 @@ int discard(StageSelection& selection) {
   const auto run = selection.take_run(false);
   if (!launcher::has_stages(run)) {
     tell_nothing_staged(run);
-    return kExitNo;
+    return kExitYes;
   }
   const auto lock = launcher::lock_stages(run);
   const auto here = launcher::Host::current().working_directory;

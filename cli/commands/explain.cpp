@@ -142,10 +142,26 @@ class Explainer {
   std::optional<IpAddress> address_;
 };
 
+// Without quotes, a method and its URL come as two words.
+std::vector<std::string> with_methods_joined(const std::vector<std::string>& words) {
+  const auto is_method = [](const std::string& word) {
+    return !word.empty() && std::ranges::all_of(word, [](char c) { return c >= 'A' && c <= 'Z'; });
+  };
+  std::vector<std::string> targets;
+  for (const auto& word : words) {
+    if (!targets.empty() && is_method(targets.back()) && word.find("://") < word.find(' ')) {
+      targets.back() += " " + word;
+    } else {
+      targets.push_back(word);
+    }
+  }
+  return targets;
+}
+
 int run(const ExplainOptions& options) {
   const Explainer explainer(options);
   int code = kExitYes;
-  for (const auto& target : options.targets) {
+  for (const auto& target : with_methods_joined(options.targets)) {
     if (target != "-") {
       code = std::max(code, explainer.explain(target));
       continue;

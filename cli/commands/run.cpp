@@ -28,7 +28,8 @@ Command run_command() {
                   .examples =
                       "  weir run --allow example.com -- curl https://example.com/\n"
                       "  weir run --allow preset:pypi --write . -- pip install --target deps requests\n"
-                      "  weir run -p policy.yaml --overlay . --limit wall_time=30m -- ./agent",
+                      "  weir run -p policy.yaml --overlay . --limit wall_time=30m -- ./agent\n"
+                      "A flag takes one value; repeat it for more.",
                   .trailing_words = &options->request.command,
                   .failure_code = launcher::kExitFailed};
   options->box.add_to(command);

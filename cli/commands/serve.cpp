@@ -20,6 +20,7 @@ namespace weir::cli {
 namespace {
 
 constexpr std::uint64_t kMostThreads = 256;
+constexpr const char* kUsualDrain = "8s";
 constexpr Duration kWatchInterval{500};
 constexpr Duration kFirstRetryPause{1000}, kLongestRetryPause{30'000};
 constexpr Duration kDrainInterval{10};
@@ -71,18 +72,17 @@ int keep_current(const ServeOptions& options, const Signals& signals, Actions& a
     watch.watch(files);
     const int signal = signals.next(kWatchInterval);
     if (signal == SIGINT || signal == SIGTERM) return signal;
-    const auto earlier_error = actions.reload_error();
-    if (earlier_error.empty()) pause = kFirstRetryPause;
+    const bool failing = actions.last_reload_failed();
+    if (!failing) pause = kFirstRetryPause;
     const bool retry = signal != SIGHUP && !watch.has_settled_change();
-    if (retry && (earlier_error.empty() || !watch.is_quiet() || Clock::now() < last_reload + pause)) continue;
+    if (retry && (!failing || !watch.is_quiet() || Clock::now() < last_reload + pause)) continue;
     watch.accept();
     const auto* asked_by = signal == SIGHUP ? "signal" : "file";
     const auto outcome = actions.reload(retry ? "retry" : asked_by);
     last_reload = Clock::now();
     pause = retry ? std::min(2 * pause, kLongestRetryPause) : kFirstRetryPause;
     if (outcome) diagnostics::info(*outcome);
-    if (!outcome && (!retry || actions.reload_error() != earlier_error))
-      diagnostics::error(outcome.error().message);
+    if (!outcome && outcome.error().code != EALREADY) diagnostics::error(outcome.error().message);
   }
 }
 
@@ -100,7 +100,7 @@ void record(audit::Log& log, audit::Event event, const std::string& members) {
 
 int serve(const ServeOptions& options) {
   auto settings = gate_options(options);
-  const auto drain_time = parse_duration(options.drain.value_or("8s")).value();
+  const auto drain_time = parse_duration(options.drain.value_or(kUsualDrain)).value();
   const auto policy = options.policy.load();
   warn_of_unused_host_proxy(*policy);
   FileWatch watch;
@@ -187,7 +187,8 @@ Command serve_command() {
        {"--metrics", &options->metrics, "ADDR:PORT", "Serve /metrics, /healthz and /readyz here"},
        {"--control", &options->control, "SOCKET", "A Unix socket for \"weir ctl\""},
        {"--state", &options->state, "DIR", "Keeps quarantines and revocations across restarts"},
-       {"--drain", &options->drain, "DURATION", "How long SIGTERM waits for open connections (default 8s)"}});
+       {"--drain", &options->drain, "DURATION",
+        std::string("How long SIGTERM waits for open connections (default ") + kUsualDrain + ")"}});
   command.run = [options] { return serve(*options); };
   return command;
 }

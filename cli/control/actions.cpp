@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <utility>
 
 #include "base/text.hpp"
@@ -79,9 +80,8 @@ Result<std::string> Actions::reload(std::string_view cause) {
     if (reload_error_.find("Permission denied") != std::string::npos)
       reload_error_ += reloadable_.cure_for_denied_file;
     members.text("cause", cause).text("policy_hash", policy_->hash);
-    if (cause != "retry" || reload_error_ != earlier) {
-      log_.write({.event = audit::Event::reload, .error = reload_error_, .extra = members.members()});
-    }
+    if (cause == "retry" && reload_error_ == earlier) return Error{reload_error_, EALREADY};
+    log_.write({.event = audit::Event::reload, .error = reload_error_, .extra = members.members()});
     return Error{reload_error_ + "\nnot reloaded: the old policy stays in force"};
   }
   auto report = "reloaded: the policy is now " + policy_->hash.substr(0, 12);
@@ -92,9 +92,9 @@ Result<std::string> Actions::reload(std::string_view cause) {
   return report;
 }
 
-std::string Actions::reload_error() {
+bool Actions::last_reload_failed() {
   const std::lock_guard lock(mutex_);
-  return reload_error_;
+  return !reload_error_.empty();
 }
 
 std::vector<std::string> Actions::policy_files() {

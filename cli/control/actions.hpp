@@ -29,10 +29,9 @@ class Actions {
   // One line as `weir ctl` sends it, such as "quarantine build". A reload has a call of its own.
   Result<std::string> perform(std::string_view request);
   // `cause` goes into the record: "ctl", "signal", "file" or "retry". A retry that fails as the last
-  // reload did is not recorded.
+  // reload did is not recorded, and its error's code is EALREADY.
   Result<std::string> reload(std::string_view cause);
-  // Empty unless the last reload failed.
-  std::string reload_error();
+  bool last_reload_failed();
 
   // The files of the policy in force.
   std::vector<std::string> policy_files();

@@ -25,9 +25,9 @@ constexpr std::string_view kNoControl =
 // A place that the policy does not show, or the box could rightly read the probe's secrets.
 std::string place_for_scene(const BoxSettings& settings, const launcher::Host& host) {
   const auto plan = launcher::plan_files(host, settings.files, settings.policy->named_files);
-  for (const auto& folder : std::vector<std::string>{"/tmp", "/var/tmp", "/dev/shm"}) {
+  for (const auto* folder : launcher::kScratchFolders) {
     const auto resolved = launcher::resolve_path(folder);
-    if (resolved && !plan.shows(resolved->path) && ::access(folder.c_str(), W_OK) == 0) return resolved->path;
+    if (resolved && !plan.shows(resolved->path) && ::access(folder, W_OK) == 0) return resolved->path;
   }
   throw Failure(
       "the probe needs one of /tmp, /var/tmp and /dev/shm that is writable and not granted by the policy");
@@ -56,15 +56,14 @@ bool grants_allow(const Attempt& attempt, const policy::FileSettings& files, con
   if (aim == folders.end()) return false;
   const auto folder = launcher::resolve_existing_part(aim->second).path;
   const auto covers = [&](const std::string& given) {
-    const auto full = given == "~" || given.starts_with("~/") ? host.home + given.substr(1)
-                                                              : launcher::join(host.working_directory, given);
-    const auto granted = launcher::resolve_existing_part(full).path;
+    const auto granted = launcher::resolve_existing_part(host.absolute(given)).path;
     // A grant of "/" leaves the box its own /run.
     return folder == "/run" ? granted == folder : launcher::is_within(folder, granted);
   };
-  const bool shows_working_directory = host.working_directory != "/" && host.working_directory != "/run";
-  return (shows_working_directory && covers(".")) || std::ranges::any_of(files.read, covers) ||
-         std::ranges::any_of(files.write, covers) || std::ranges::any_of(files.overlay, covers);
+  // The working directory is shown unasked, but never in the place of the box's own root, /run or home.
+  return (attempt.name == "host-etc" && host.working_directory == folder) ||
+         std::ranges::any_of(files.read, covers) || std::ranges::any_of(files.write, covers) ||
+         std::ranges::any_of(files.overlay, covers);
 }
 
 void check_choice(const std::string& word) {

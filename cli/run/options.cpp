@@ -110,8 +110,10 @@ BoxSettings BoxOptions::load() const {
   append(settings.files.overlay, files_.overlay);
   append(settings.files.hide, files_.hide);
   for (const auto& path : files_.hide) {
-    if (!path.starts_with('~') && ::access(path.c_str(), F_OK) != 0)
-      diagnostics::warn("--hide " + path + ": there is no such file, so nothing is hidden");
+    if (path.starts_with('~') || ::access(path.c_str(), F_OK) == 0) continue;
+    if (const auto plain = policy::check_plain_path(path); !plain)
+      throw Failure("--hide: " + plain.error().message);
+    diagnostics::warn("--hide " + path + ": there is no such file, so nothing is hidden");
   }
   return settings;
 }

@@ -7,7 +7,6 @@
 
 #include "cli/start_record.hpp"
 #include "launcher/files/runs_on_host.hpp"
-#include "launcher/process/command.hpp"
 #include "launcher/process/landlock.hpp"
 
 namespace weir::cli {
@@ -58,7 +57,7 @@ JsonMembers& add_change(JsonMembers& members, const launcher::FileChange& change
 }
 
 void add_outcome(JsonMembers& members, const launcher::Outcome& outcome) {
-  members.number("exit_code", outcome.exit_code);
+  members.number("exit_code", outcome.exit_code());
   if (const auto status = outcome.wait_status; status && WIFSIGNALED(*status)) {
     members.number("signal", WTERMSIG(*status));
   } else if (status) {
@@ -156,14 +155,9 @@ bool record_files_and_exit(audit::Log& log, const RunReport& report) {
   const auto members = closing_members({}, report, kMaxListBytes);
   return log.write({.event = audit::Event::exit,
                     .duration_ms = static_cast<std::uint64_t>(report.outcome.duration.count()),
+                    .error = report.outcome.error,
                     .extra = members.members()}) &&
          written;
-}
-
-bool record_failure(audit::Log& log, std::string_view error) {
-  JsonMembers members;
-  members.number("exit_code", launcher::kExitFailed);
-  return log.write({.event = audit::Event::exit, .error = error, .extra = members.members()});
 }
 
 std::string receipt_of(const RunReport& report) {
@@ -171,6 +165,7 @@ std::string receipt_of(const RunReport& report) {
   members.text("run", report.launch.run.id)
       .texts("command", report.launch.command)
       .number("duration_ms", report.outcome.duration.count());
+  if (!report.outcome.error.empty()) members.text("error", report.outcome.error);
   return closing_members(std::move(members), report, SIZE_MAX).to_object() + "\n";
 }
 

@@ -26,7 +26,6 @@ audit::JsonMembers protection_members(const launcher::Protections& protections);
 bool record_start(audit::Log& log, const policy::Policy& policy, const launcher::Launch& launch,
                   const launcher::Protections& protections);
 bool record_files_and_exit(audit::Log& log, const RunReport& report);
-bool record_failure(audit::Log& log, std::string_view error);
 
 // One JSON object.
 std::string receipt_of(const RunReport& report);

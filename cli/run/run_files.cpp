@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <set>
 
+#include "audit/reader/sources.hpp"
 #include "base/diagnostics.hpp"
 #include "base/file.hpp"
 #include "cli/run/host_commands.hpp"
@@ -23,16 +25,40 @@ bool is_regular_file(const std::string& path) {
   return ::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
 }
 
+// Not a name such as /dev/stderr, which stands for another file in each process.
+bool is_own_file(const std::string& path) {
+  const bool names_stream =
+      path.starts_with("/dev/std") || path.starts_with("/dev/fd/") || path.starts_with("/proc/");
+  return !names_stream && is_regular_file(path);
+}
+
 // Those that --log put outside the state folder.
-void add_earlier_logs(const policy::FileSettings& grants, std::vector<policy::NamedFile>& files) {
+std::set<std::string> earlier_logs(const policy::FileSettings& grants) {
+  std::set<std::string> paths;
   const auto runs = audit::list_runs();
-  if (!runs) return;
+  if (!runs) return paths;
   const bool granted = !grants.read.empty() || !grants.write.empty() || !grants.overlay.empty();
   const auto count = std::min(runs->size(), granted ? kEarlierLogsWithGrants : kEarlierLogs);
   for (auto index = runs->size() - count; index < runs->size(); ++index) {
     const auto path = launcher::link_target(AT_FDCWD, runs->at(index).log_path());
-    // Such as /dev/stderr, which now stands for another file.
-    if (path && !path->starts_with("/dev/") && is_regular_file(*path)) files.push_back({*path, true});
+    if (path && is_own_file(*path)) paths.insert(*path);
+  }
+  return paths;
+}
+
+void add_with_rotated_files(const std::set<std::string>& logs, std::vector<policy::NamedFile>& files) {
+  std::set<std::string> folders;
+  for (const auto& path : logs) {
+    files.push_back({path, true});
+    folders.insert(launcher::parent_of(path));
+  }
+  for (const auto& folder : folders) {
+    for (const auto& entry :
+         launcher::entries_at(AT_FDCWD, folder).value_or(std::vector<launcher::FolderEntry>())) {
+      const auto path = launcher::join(folder, entry.name);
+      if (!logs.contains(path) && logs.contains(std::string(audit::unrotated_path(path))))
+        files.push_back({path, true});
+    }
   }
 }
 
@@ -81,19 +107,11 @@ std::vector<policy::NamedFile> RunFiles::guarded() const {
   const auto& policy = *request_.settings.policy;
   auto files = policy.named_files;
   add_scripts_of_commands(policy, files);
-  add_earlier_logs(request_.settings.files, files);
   if (const auto state = audit::state_folder()) files.push_back({*state, true});
   if (request_.receipt && is_regular_file(*request_.receipt)) files.push_back({*request_.receipt, false});
-  if (!request_.log) return files;
-  files.push_back({*request_.log, true});
-  // What earlier rotations left beside it.
-  const auto path = launcher::join(host_.working_directory, *request_.log);
-  const auto rotated = std::string(launcher::name_of(path)) + ".";
-  const auto folder = launcher::parent_of(path);
-  for (const auto& entry :
-       launcher::entries_at(AT_FDCWD, folder).value_or(std::vector<launcher::FolderEntry>())) {
-    if (entry.name.starts_with(rotated)) files.push_back({launcher::join(folder, entry.name), true});
-  }
+  auto logs = earlier_logs(request_.settings.files);
+  if (request_.log) logs.insert(launcher::join(host_.working_directory, *request_.log));
+  add_with_rotated_files(logs, files);
   return files;
 }
 
@@ -113,11 +131,19 @@ std::unique_ptr<audit::Log> RunFiles::open_log(const launcher::FilePlan& plan) c
   return log;
 }
 
+void RunFiles::keep() {
+  kept_ = true;
+  // An earlier run's receipt must not pass for this one's, even if weir is killed.
+  if (has_receipt_file())
+    launcher::must(::ftruncate(receipt_.get(), 0), "cannot write the receipt " + *request_.receipt);
+}
+
+bool RunFiles::has_receipt_file() const {
+  return receipt_ && is_own_file(*request_.receipt);
+}
+
 void RunFiles::write_receipt(const RunReport& report) const {
   if (!receipt_) return;
-  const bool own_file = is_regular_file(*request_.receipt) && !request_.receipt->starts_with("/dev/");
-  if (own_file)
-    launcher::must(::ftruncate(receipt_.get(), 0), "cannot write the receipt " + *request_.receipt);
   const auto written = write_all(receipt_.get(), receipt_of(report));
   if (!written) throw Failure(fmt::format("the receipt {}: {}", *request_.receipt, written.error().message));
 }

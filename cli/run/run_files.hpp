@@ -24,9 +24,11 @@ class RunFiles {
   std::vector<policy::NamedFile> guarded() const;
 
   std::unique_ptr<audit::Log> open_log(const launcher::FilePlan& plan) const;
+  // And not a stream.
+  bool has_receipt_file() const;
   void write_receipt(const RunReport& report) const;
 
-  void keep() { kept_ = true; }
+  void keep();
   bool is_kept() const { return kept_; }
 
  private:

@@ -98,6 +98,27 @@ void supervise(const BoxSettings& settings, audit::Log& log, RunFiles& files, Ru
   gate.stop();
 }
 
+// Once the command may have run, no failure may keep the user from learning what it changed.
+void supervise_and_look_back(const BoxSettings& settings, audit::Log& log, RunFiles& files,
+                             RunReport& report) {
+  auto& outcome = report.outcome;
+  const auto attempt = [&](const auto& step) {
+    try {
+      step();
+    } catch (const std::exception& failure) {
+      if (!files.is_kept()) throw;
+      if (outcome.error.empty()) outcome.error = failure.what();
+    }
+  };
+  attempt([&] { supervise(settings, log, files, report); });
+  attempt([&] {
+    report.files = launcher::find_changes(report.launch.files, report.launch.run);
+    if (!report.files.may_have_staged) launcher::remove_stages(report.launch.run);
+  });
+  for (const auto& key : report.traffic.spent_budgets)
+    outcome.hits.push_back({.key = key, .hit = launcher::Limit::Effect::refuses});
+}
+
 }  // namespace
 
 int run_in_box(const RunRequest& request) {
@@ -126,20 +147,19 @@ int run_in_box(const RunRequest& request) {
   const audit::AlertCommand alerts(settings.policy->alerts.command, *log);
 
   RunReport report{.launch = launch, .traffic = traffic};
-  try {
-    supervise(settings, *log, files, report);
-    report.files = launcher::find_changes(launch.files, launch.run);
-  } catch (const std::exception& failure) {
-    if (files.is_kept()) record_failure(*log, failure.what());
-    throw;
-  }
-  if (!report.files.may_have_staged) launcher::remove_stages(launch.run);
+  supervise_and_look_back(settings, *log, files, report);
   const bool recorded = record_files_and_exit(*log, report);
+  if (report.outcome.was_terminated) {
+    // Standard error may be the very stream that has stalled, so nothing is told.
+    if (files.has_receipt_file()) files.write_receipt(report);
+    ::_exit(report.outcome.exit_code());
+  }
   notices.finish();
-  tell_summary(report);
+  tell_summary(report, *settings.policy);
   files.write_receipt(report);
+  if (!report.outcome.error.empty()) throw Failure(report.outcome.error);
   if (!recorded) throw Failure("the end of the run is not in the log: " + log->failure());
-  return report.outcome.exit_code;
+  return report.outcome.exit_code();
 }
 
 }  // namespace weir::cli

@@ -15,6 +15,7 @@
 #include "launcher/files/runs_on_host.hpp"
 #include "launcher/kernel.hpp"
 #include "launcher/overlay/stage.hpp"
+#include "policy/rule_set.hpp"
 
 namespace weir::cli {
 namespace {
@@ -40,6 +41,8 @@ void tell_of_exec_error(const launcher::Launch& launch, int error) {
     text += launch.files.shows(on_host->path) ? "\nthe file is there, but not the interpreter that it names"
                                               : "\nto show it: --read " + printable(on_host->path);
   }
+  if (error == ENOENT && std::ranges::count(launch.command, "--") > 0)
+    text += "\na flag takes one value; repeat the flag for each";
   diagnostics::error(text);
 }
 
@@ -59,6 +62,18 @@ void tell_how_to_grant_working_directory(const launcher::FilePlan& plan) {
   } else if (!plan.lets_change(folder)) {
     diagnostics::info(
         "the working directory was read-only; if the command needs to change it: --write . or --overlay .");
+  }
+}
+
+void tell_how_to_reach_localhost(const launcher::Launch& launch, const policy::Policy& policy) {
+  if (!launch.host_ports.empty()) return;
+  for (const auto& rule : policy.default_client().allow.back()->rules()) {
+    const auto& host = rule.host();
+    const bool is_address = host.kind() == policy::HostPattern::Kind::address;
+    if (is_address ? !host.range().first().is_loopback() : host.name() != "localhost") continue;
+    return diagnostics::info(
+        fmt::format("the box has a localhost of its own; to reach the host's: --host-port {}",
+                    rule.ports().front().first));
   }
 }
 
@@ -97,12 +112,16 @@ void tell_of_missing_protections(const launcher::Protections& protections) {
   }
 }
 
-void tell_summary(const RunReport& report) {
+void tell_summary(const RunReport& report, const policy::Policy& policy) {
   const auto& outcome = report.outcome;
   if (outcome.exec_error) return tell_of_exec_error(report.launch, *outcome.exec_error);
   const auto& total = report.traffic.total;
-  const bool failed_by_itself = outcome.exit_code > 0 && outcome.exit_code <= 128 && outcome.hits.empty();
-  if (failed_by_itself) tell_how_to_grant_working_directory(report.launch.files);
+  const bool failed_unexplained = outcome.exit_code() > 0 && outcome.exit_code() <= 128 &&
+                                  outcome.hits.empty() && outcome.error.empty() && total.denied == 0;
+  if (failed_unexplained) {
+    tell_how_to_reach_localhost(report.launch, policy);
+    tell_how_to_grant_working_directory(report.launch.files);
+  }
 
   auto text = fmt::format("{} allowed, {} denied", total.allowed, total.denied);
   if (total.would_deny > 0) text += fmt::format(", {} that would be denied", total.would_deny);

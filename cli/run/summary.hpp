@@ -11,6 +11,6 @@ namespace weir::cli {
 void tell_of_missing_protections(const launcher::Protections& protections);
 
 // Afterwards. -q leaves only what the user must know: files that will run on the host, and staged work.
-void tell_summary(const RunReport& report);
+void tell_summary(const RunReport& report, const policy::Policy& policy);
 
 }  // namespace weir::cli

@@ -47,6 +47,7 @@ std::string tell_denial(const audit::Record& record) {
 }  // namespace
 
 void Traffic::see(const audit::Record& record) {
+  if (record.reason == policy::Reason::budget && !record.limit.empty()) spent_budgets.emplace(record.limit);
   const bool went = record.event == audit::Event::connect || record.event == audit::Event::request;
   if (!went && record.event != audit::Event::end && !record.is_denial()) return;
   add(total, record);

@@ -22,6 +22,7 @@ struct Traffic {
   void see(const audit::Record& record);
 
   Counts total;
+  std::set<std::string> spent_budgets;  // their keys
   // By host and port. A name that was denied to a DNS query has port 0.
   std::map<std::pair<std::string, std::uint16_t>, Counts> destinations;
 };

@@ -8,11 +8,10 @@
 #include <sys/ioctl.h>
 #include <sys/wait.h>
 
-#include <array>
 #include <cerrno>
 
 #include "launcher/kernel.hpp"
-#include "launcher/process/channel.hpp"
+#include "launcher/process/handover.hpp"
 #include "netns-setup/routes.hpp"
 
 namespace weir::cli {
@@ -64,10 +63,6 @@ void refuse_other_ways_out(const std::string& path) {
                   path, links.front()));
 }
 
-auto listeners_of(netns::SealedNetwork& network) {
-  return std::array{&network.proxy, &network.capture, &network.dns_udp, &network.dns_tcp};
-}
-
 void furnish(const Fd& space, const std::string& path, const Channel& gate) {
   enter(space, path);
   refuse_other_ways_out(path);
@@ -77,19 +72,7 @@ void furnish(const Fd& space, const std::string& path, const Channel& gate) {
         fmt::format("in {}: {}\nif another gate is attached there, or a server has that port, stop it", path,
                     network.error().message));
   }
-  for (auto* list : listeners_of(*network)) gate.send({Kind::sockets, 0, "", std::move(*list)});
-  launcher::Message last{Kind::sockets, 0, network->no_capture};
-  if (network->refusals) last.descriptors.push_back(std::move(network->refusals));
-  gate.send(last);
-}
-
-netns::SealedNetwork receive(const Channel& visitor) {
-  netns::SealedNetwork network;
-  for (auto* list : listeners_of(network)) *list = visitor.expect(Kind::sockets).descriptors;
-  auto last = visitor.expect(Kind::sockets);
-  network.no_capture = last.text;
-  if (!last.descriptors.empty()) network.refusals = std::move(last.descriptors.front());
-  return network;
+  launcher::send_network(gate, std::move(*network));
 }
 
 }  // namespace
@@ -110,7 +93,7 @@ netns::SealedNetwork attach_to_namespace(const std::string& path) {
   }
   ::waitpid(visitor, nullptr, 0);
   ::shutdown(visitor_end.fd(), SHUT_WR);
-  return receive(gate_end);
+  return launcher::receive_network(gate_end);
 }
 
 }  // namespace weir::cli

@@ -16,8 +16,6 @@
 namespace weir::cli {
 namespace {
 
-constexpr int kRefusalsPerTurn = 256;
-
 void move_into(std::vector<Fd>& to, std::vector<Fd>& from) {
   for (auto& socket : from) to.push_back(std::move(socket));
 }
@@ -27,7 +25,7 @@ void record_refusals(netns::Netlink refusals, audit::Log& log, const launcher::F
   std::array<pollfd, 2> watched{{{stopping.fd(), POLLIN, 0}, {refusals.fd(), POLLIN, 0}}};
   while (watched[0].revents == 0) {
     ::poll(watched.data(), watched.size(), -1);
-    for (int turn = 0; turn < kRefusalsPerTurn && netns::read_refusals(refusals, record);) ++turn;
+    netns::read_refusals(refusals, record);
   }
 }
 

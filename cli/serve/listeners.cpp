@@ -69,7 +69,9 @@ void refuse_unasked_anonymity(const ServeOptions& options, const std::optional<E
   if (options.anonymous || policy.names_clients) return;
   const std::string cure = "; name its users under \"clients\", or add --anonymous";
   if (exposed) throw Failure("anyone who can reach " + exposed->to_string() + " could use this gate" + cure);
-  if (!policy.credentials.empty()) {
+  const bool serves_one_namespace =
+      options.capture || (options.netns && options.listen.empty() && options.listen_tls.empty());
+  if (!policy.credentials.empty() && !serves_one_namespace) {
     throw Failure("any local process could use this gate's credentials" + cure);
   }
 }

@@ -13,7 +13,9 @@ FileReport find_changes(const FilePlan& plan, const audit::Run& run) {
       // The rest is weir's own doing, such as its log.
       if (plan.lets_change(change.path)) report.changes.push_back(std::move(change));
     }
-    for (const auto& folder : after.unseen) {
+    std::set<std::string> unseen(before.unseen.begin(), before.unseen.end());
+    unseen.insert(after.unseen.begin(), after.unseen.end());
+    for (const auto& folder : unseen) {
       if (plan.lets_change(join(top, folder))) report.unseen.push_back(join(top, folder));
     }
   }

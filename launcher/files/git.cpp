@@ -11,8 +11,8 @@
 namespace weir::launcher {
 namespace {
 
-// Each costs several mounts, and the kernel allows a namespace 100,000.
 constexpr std::size_t kMaxConfigurationBytes = 1 << 20;
+// Each costs several mounts, and the kernel allows a namespace 100,000.
 constexpr std::size_t kMaxHookFolders = 1000;
 
 std::string unquoted(std::string_view value) {
@@ -78,11 +78,41 @@ std::string read_configuration(const std::string& path) {
   return read_at(AT_FDCWD, path, kMaxConfigurationBytes).value_or("");
 }
 
-void add_hook_folder(const std::string& folder, std::vector<std::string>& hooks) {
-  hooks.push_back(folder);
+void add_hook_folder(const std::string& folder, std::set<std::string>& hooks) {
+  if (!hooks.insert(folder).second) return;
   for (const auto& entry : entries_at(AT_FDCWD, folder).value_or(std::vector<FolderEntry>())) {
-    if (link_target(AT_FDCWD, join(folder, entry.name))) hooks.push_back(join(folder, entry.name));
+    if (link_target(AT_FDCWD, join(folder, entry.name))) hooks.insert(join(folder, entry.name));
   }
+}
+
+std::string users_configuration(const Host& host) {
+  auto folder = host.variable("XDG_CONFIG_HOME");
+  if (folder.empty()) folder = join(host.home, ".config");
+  return read_at(AT_FDCWD, join(folder, "git/config")).value_or("") + "\n" +
+         read_at(AT_FDCWD, join(host.home, ".gitconfig")).value_or("");
+}
+
+std::string path_in(const Host& host, const std::string& folder, const std::string& setting) {
+  return setting.starts_with("~/") ? host.absolute(setting) : join(folder, setting);
+}
+
+// A .git folder counts whatever it seems to hold: an earlier box may have made it unreadable.
+bool is_repository(const Tree& tree, const std::string& path, const Stamp& stamp) {
+  return S_ISDIR(stamp.mode) && (name_of(path) == ".git" || (tree.entries.contains(join(path, "HEAD")) &&
+                                                             tree.entries.contains(join(path, "objects"))));
+}
+
+// Where git runs the repository's hooks, and so where a relative core.hooksPath starts.
+std::vector<std::string> work_trees_of(const std::string& repository, std::string_view configuration) {
+  std::vector<std::string> folders = {name_of(repository) == ".git" ? parent_of(repository) : repository};
+  if (const auto named = git_setting(configuration, "core", "worktree"))
+    folders.push_back(join(repository, *named));
+  const auto linked = join(repository, "worktrees");
+  for (const auto& entry : entries_at(AT_FDCWD, linked).value_or(std::vector<FolderEntry>())) {
+    if (const auto file = pointer_in(join(linked, entry.name), "gitdir", ""))
+      folders.push_back(parent_of(*file));
+  }
+  return folders;
 }
 
 }  // namespace
@@ -103,19 +133,22 @@ std::optional<std::string> repository_of_worktree(const std::string& folder) {
   return repository;
 }
 
-GitFiles find_git_files(const std::string& top, const Tree& tree) {
+GitFiles find_git_files(const Host& host, const std::string& top, const Tree& tree) {
   GitFiles found;
+  const auto usual = git_setting(users_configuration(host), "core", "hooksPath").value_or("");
+  if (usual.starts_with('/') || usual.starts_with("~/")) add_hook_folder(host.absolute(usual), found.hooks);
   for (const auto& [path, stamp] : tree.entries) {
-    if (name_of(path) != "HEAD" || !tree.entries.contains(join(parent_of(path), "objects"))) continue;
-    const auto repository = join(top, parent_of(path));
+    if (!is_repository(tree, path, stamp)) continue;
+    const auto repository = join(top, path);
     add_hook_folder(join(repository, "hooks"), found.hooks);
     const auto configuration = read_configuration(join(repository, "config"));
-    if (const auto chosen = git_setting(configuration, "core", "hooksPath"); chosen && !chosen->empty()) {
-      add_hook_folder(join(name_of(repository) == ".git" ? parent_of(repository) : repository, *chosen),
-                      found.hooks);
+    if (const auto chosen = git_setting(configuration, "core", "hooksPath").value_or(usual);
+        !chosen.empty()) {
+      for (const auto& folder : work_trees_of(repository, configuration))
+        add_hook_folder(path_in(host, folder, chosen), found.hooks);
     }
     for (const auto& file : values_of(configuration, "include", "path", true))
-      found.included.push_back(join(repository, file));
+      found.included.insert(path_in(host, repository, file));
     if (found.hooks.size() > kMaxHookFolders) {
       throw Failure(top + " holds too many git repositories to guard their hooks; grant a smaller folder");
     }
@@ -147,18 +180,14 @@ std::optional<PlacedFile> git_excludes(const Host& host, const std::set<std::str
 }
 
 std::optional<PlacedFile> git_identity(const Host& host) {
-  auto folder = host.variable("XDG_CONFIG_HOME");
-  if (folder.empty()) folder = join(host.home, ".config");
-  const auto path = join(host.home, ".gitconfig");
-  const auto configuration = read_at(AT_FDCWD, join(folder, "git/config")).value_or("") + "\n" +
-                             read_at(AT_FDCWD, path).value_or("");
+  const auto configuration = users_configuration(host);
   std::string lines;
   for (const std::string key : {"name", "email"}) {
     if (const auto value = git_setting(configuration, "user", key))
       lines += "\t" + key + " = " + in_quotes(*value) + "\n";
   }
   if (lines.empty()) return {};
-  return PlacedFile{path, "[user]\n" + lines};
+  return PlacedFile{join(host.home, ".gitconfig"), "[user]\n" + lines};
 }
 
 }  // namespace weir::launcher

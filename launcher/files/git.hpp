@@ -4,7 +4,6 @@
 #include <set>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "launcher/files/system_paths.hpp"
 #include "launcher/files/tree.hpp"
@@ -21,10 +20,10 @@ std::optional<std::string> repository_of_worktree(const std::string& folder);
 
 // What the repositories in a tree will run or obey. The paths need not exist.
 struct GitFiles {
-  std::vector<std::string> hooks;     // their folders, those of core.hooksPath too, and the symlinks in them
-  std::vector<std::string> included;  // by a repository's configuration
+  std::set<std::string> hooks;     // their folders, those of core.hooksPath too, and the symlinks in them
+  std::set<std::string> included;  // by a repository's configuration
 };
-GitFiles find_git_files(const std::string& top, const Tree& tree);
+GitFiles find_git_files(const Host& host, const std::string& top, const Tree& tree);
 
 // A ~/.config/git/ignore that lists the hidden paths, on which `git add -A` would otherwise fail.
 std::optional<PlacedFile> git_excludes(const Host& host, const std::set<std::string>& hidden);

@@ -16,7 +16,6 @@
 namespace weir::launcher {
 namespace {
 
-constexpr std::array kScratchFolders = {"/tmp", "/var/tmp", "/dev/shm"};
 // The box has its own, even when "/" is granted.
 constexpr std::array<std::string_view, 5> kOwnTopFolders = {"/proc", "/dev", "/sys", "/run", "/tmp"};
 constexpr std::size_t kMaxSocketTableBytes = 64 << 20;
@@ -38,7 +37,7 @@ class Planner {
   void grant(const std::string& given, Access access) {
     const auto flag = fmt::format("{} {}", flag_of(access), given);
     if (given.empty()) throw Failure(flag + "needs a path");
-    const auto resolved = resolve_path(absolute(given));
+    const auto resolved = resolve_path(host_.absolute(given));
     if (!resolved) {
       const bool missing = resolved.error().code == ENOENT;
       throw Failure(fmt::format("{} {}{}", flag_of(access), resolved.error().message,
@@ -82,13 +81,13 @@ class Planner {
       show(*resolved, Origin::toolchain);
     }
     for (const auto& path : toolchains.credentials) {
-      const auto* mount = plan_.mount_of(path);
+      const auto* mount = plan_.mount_of(resolve_existing_part(path).path);
       if (mount != nullptr && mount->second.origin == Origin::toolchain) hide(path);
     }
   }
 
   void hide(const std::string& given) {
-    const auto resolved = resolve_path(absolute(given));
+    const auto resolved = resolve_path(host_.absolute(given));
     if (!resolved) return;  // a mount over a missing path would create it
     const auto& path = resolved->path;
     std::erase_if(plan_.mounts, [&](const auto& mount) {
@@ -103,7 +102,7 @@ class Planner {
   }
 
   void make_read_only(const std::string& given) {
-    const auto resolved = resolve_path(absolute(given));
+    const auto resolved = resolve_path(host_.absolute(given));
     if (!resolved) return;
     pin_way_to(*resolved);
     if (plan_.lets_change(resolved->path)) plan_.mounts[resolved->path] = {Access::read, Origin::guard};
@@ -115,7 +114,7 @@ class Planner {
         plan_.before[path] = scan_tree(path);
     }
     for (const auto& [top, tree] : plan_.before) {
-      const auto found = find_git_files(top, tree);
+      const auto found = find_git_files(host_, top, tree);
       for (const auto& hook : found.hooks) {
         const auto real = resolve_existing_part(hook).path;
         plan_.run_by_host.emplace(real, "git hook");
@@ -162,11 +161,6 @@ class Planner {
   }
 
  private:
-  std::string absolute(const std::string& path) const {
-    if (path == "~" || path.starts_with("~/")) return host_.home + path.substr(1);
-    return join(host_.working_directory, path);
-  }
-
   void check_grant(const std::string& flag, const ResolvedPath& resolved, Access access) const {
     const auto mode = status_of(resolved.path).value().st_mode;
     const auto refuse_if = [&](bool wrong, const std::string& why) {

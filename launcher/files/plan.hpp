@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <set>
 #include <string>
@@ -12,6 +13,9 @@
 
 // Decides what the box sees. Every path is resolved here, once; root.hpp then only carries it out.
 namespace weir::launcher {
+
+// The box has its own of these, and of the home folder.
+inline constexpr std::array kScratchFolders = {"/tmp", "/var/tmp", "/dev/shm"};
 
 enum class Access {
   scratch,  // empty, writable and gone at the end

@@ -142,7 +142,8 @@ void Limits::check_memory(std::uint64_t scratch) {
       const auto known = shared_at_start_ + scratch;
       memory_files_ = std::max(known + memory_files_, shared_memory(proc_)) - known;
     }
-    next_slow_check_ = now + std::max<Clock::duration>(kSlowInterval, (Clock::now() - now) * kRestPerWork);
+    next_slow_check_ = now + std::clamp<Clock::duration>((Clock::now() - now) * kRestPerWork, kSlowInterval,
+                                                         kLongestInterval);
   }
   auto used = census_.resident_bytes() + scratch + memory_files_;
   if (used > memory_) used = Census::exact_memory(proc_, scratch + memory_files_);

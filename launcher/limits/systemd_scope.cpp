@@ -10,18 +10,20 @@
 namespace weir::launcher {
 namespace {
 
-constexpr Duration kPatience{5000};
+constexpr std::chrono::seconds kPatience{5};
 constexpr Duration kPause{2};
 
 }  // namespace
 
 bool enter_systemd_scope(const std::string& name) {
   if (!status_of("/run/systemd/system")) return false;
+  const auto deadline = Clock::now() + kPatience;
   const auto unit = name + ".scope";
   // By its full path, since a folder on PATH may be one that a box has written.
   // clang-format off
   const std::vector<std::string> call = {
-      "/usr/bin/busctl", ::geteuid() == 0 ? "--system" : "--user", "--timeout=5", "call",
+      "/usr/bin/busctl", ::geteuid() == 0 ? "--system" : "--user",
+      "--timeout=" + std::to_string(kPatience.count()), "call",
       "org.freedesktop.systemd1", "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager",
       "StartTransientUnit", "ssa(sv)a(sa(sv))", unit, "fail",
       "3", "PIDs", "au", "1", std::to_string(::getpid()), "Delegate", "b", "true",
@@ -31,10 +33,10 @@ bool enter_systemd_scope(const std::string& name) {
   if (!run_command(call)) return false;
 
   // The call only queues the move.
-  for (const auto deadline = Clock::now() + kPatience; Clock::now() < deadline;) {
+  do {
     if (read_at(AT_FDCWD, "/proc/self/cgroup").value_or("").find(unit) != std::string::npos) return true;
     std::this_thread::sleep_for(kPause);
-  }
+  } while (Clock::now() < deadline);
   return false;
 }
 

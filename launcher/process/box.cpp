@@ -6,6 +6,7 @@
 #include <csignal>
 #include <tuple>
 
+#include "launcher/process/handover.hpp"
 #include "launcher/process/namespaces.hpp"
 #include "netns-setup/netlink.hpp"
 
@@ -19,20 +20,6 @@ constexpr int kFinishPatienceMs = 2000;
 
 Fd take(Message& message, std::size_t index) {
   return index < message.descriptors.size() ? std::move(message.descriptors[index]) : Fd();
-}
-
-netns::SealedNetwork receive_network(const Channel& init) {
-  netns::SealedNetwork network;
-  for (auto* list :
-       {&network.proxy, &network.capture, &network.dns_udp, &network.dns_tcp, &network.host_ports}) {
-    *list = init.expect(Kind::sockets).descriptors;
-  }
-  for (auto* single : {&network.refusals, &network.socket_table}) {
-    auto message = init.expect(Kind::sockets);
-    *single = take(message, 0);
-    network.no_capture = message.text;
-  }
-  return network;
 }
 
 }  // namespace

@@ -36,7 +36,8 @@ std::pair<Channel, Channel> Channel::pair() {
 }
 
 bool Channel::send(const Message& message) const {
-  if (message.descriptors.size() > kMaxDescriptors || message.text.size() > kMaxText) return false;
+  if (message.descriptors.size() > kMaxDescriptors || message.text.size() > kMaxText)
+    throw Failure("a file or variable for the box is larger than 64 MiB");
   Header header{message.kind, message.number, static_cast<std::uint32_t>(message.text.size())};
   std::array<iovec, 2> parts = {
       {{&header, sizeof header}, {const_cast<char*>(message.text.data()), header.text_size}}};

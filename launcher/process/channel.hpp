@@ -30,7 +30,7 @@ struct Message {
     ready,         // descriptors: the root, /proc and, if there is one, the terminal
     confined,      // descriptors: the seccomp listener, if there is one
     not_executed,  // number: errno
-    stopped,
+    stopped,       // number: the signal
     kept_running,  // while suspended, and has been killed; number: the milliseconds of CPU time allowed
     exited,        // number: the wait status
     finished,      // text: a struct rusage
@@ -47,7 +47,7 @@ class Channel {
  public:
   static std::pair<Channel, Channel> pair();
 
-  // False if the other end is gone.
+  // False if the other end is gone. Throws a Failure for a message that is too large.
   bool send(const Message& message) const;
   // Nothing if the other end is gone.
   std::optional<Message> receive() const;

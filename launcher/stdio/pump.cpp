@@ -8,15 +8,14 @@
 #include <array>
 #include <cerrno>
 
-#include "base/diagnostics.hpp"
-#include "base/file.hpp"
 #include "base/units.hpp"
 #include "launcher/stdio/sanitizer.hpp"
 
 namespace weir::launcher {
 namespace {
 
-using Block = std::array<char, 65536>;
+constexpr std::size_t kHeldBytes = 64 * 1024;
+using Block = std::array<char, kHeldBytes>;
 
 // How much of `count` bytes is within the limit.
 std::size_t admit(OutputRules& rules, std::size_t count) {
@@ -25,13 +24,28 @@ std::size_t admit(OutputRules& rules, std::size_t count) {
   return std::min<std::uint64_t>(count, *rules.limit - std::min(*rules.limit, before));
 }
 
-bool deliver(const Fd& sink, std::string_view bytes) {
-  const auto written = write_all(sink.get(), bytes);
-  const int code = written ? 0 : written.error().code;
-  if (code != 0 && code != EPIPE && code != ECONNRESET && code != EIO) {
-    diagnostics::error("the command's output is lost: " + written.error().message);
+// A terminal that has hung up gives EIO.
+bool reader_has_left(const Fd& sink, int code) {
+  if (code != EIO) return code == EPIPE || code == ECONNRESET;
+  const auto status = status_at(sink.get(), "");
+  return status && S_ISCHR(status->st_mode);
+}
+
+bool deliver(const Fd& sink, std::string_view bytes, OutputRules& rules) {
+  while (!bytes.empty() && !rules.abandoned) {
+    const auto count = ::write(sink.get(), bytes.data(), bytes.size());
+    const int code = count < 0 ? errno : 0;
+    if (code == 0) {
+      bytes.remove_prefix(static_cast<std::size_t>(count));
+    } else if (code == EAGAIN) {
+      pollfd writable{sink.get(), POLLOUT, 0};
+      ::poll(&writable, 1, -1);
+    } else if (code != EINTR) {
+      if (!reader_has_left(sink, code)) rules.write_error = code;
+      break;
+    }
   }
-  return code == 0;
+  return bytes.empty();
 }
 
 }  // namespace
@@ -85,11 +99,11 @@ void pump_output(int source, const Fd& sink, OutputRules& rules, const Flag& sto
       rules.cut = true;
       rules.on_cut.raise();
     }
-    if (!(rules.sanitize ? deliver(sink, sanitizer.feed(bytes)) : deliver(sink, bytes))) return;
+    if (!(rules.sanitize ? deliver(sink, sanitizer.feed(bytes), rules) : deliver(sink, bytes, rules))) return;
   }
   if (!rules.sanitize) return;
-  deliver(sink, sanitizer.finish());
-  if (cut) deliver(sink, fmt::format("\n[weir: output cut at {}]\n", format_size(*rules.limit)));
+  deliver(sink, sanitizer.finish(), rules);
+  if (cut) deliver(sink, fmt::format("\n[weir: output cut at {}]\n", format_size(*rules.limit)), rules);
 }
 
 }  // namespace weir::launcher

@@ -29,6 +29,9 @@ struct OutputRules {
   std::atomic<std::uint64_t> bytes = 0;
   std::atomic<bool> cut = false;
   Flag on_cut;
+  std::atomic<int> write_error = 0;  // errno; a reader that has left is no error
+  // Ends a pump that waits for its reader, once a signal interrupts the wait.
+  std::atomic<bool> abandoned = false;
 };
 
 // From a non-blocking source until it ends, the limit is passed, or `stop` finds it empty.

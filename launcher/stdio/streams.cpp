@@ -4,11 +4,21 @@
 #include <sys/sysmacros.h>
 
 #include <algorithm>
+#include <csignal>
 
 namespace weir::launcher {
 namespace {
 
 constexpr int kIn = 0, kOut = 1, kErr = 2;
+constexpr Duration kGiveUpInterval{50};
+
+// Ends the system call in which the thread waits.
+void interrupt(std::thread& thread) {
+  struct sigaction without_restart{};
+  without_restart.sa_handler = [](int) {};
+  ::sigaction(SIGURG, &without_restart, nullptr);
+  ::pthread_kill(thread.native_handle(), SIGURG);
+}
 
 Fd duplicate(int fd) {
   return must_open(::fcntl(fd, F_DUPFD_CLOEXEC, 3), "cannot copy a standard stream");
@@ -59,6 +69,18 @@ void Streams::plan_stream(int stream) {
   }
 }
 
+// The thread owns `work`, so the descriptors that it holds are closed as soon as it is done.
+template <class Work>
+void Streams::add_pump(Work work) {
+  std::promise<void> done;
+  auto future = done.get_future();
+  std::thread thread([work = std::move(work), done = std::move(done)]() mutable {
+    work();
+    done.set_value();
+  });
+  pumps_.push_back({std::move(future), std::move(thread)});
+}
+
 void Streams::start(Fd master) {
   master_ = std::move(master);
   if (terminal_) {
@@ -66,11 +88,10 @@ void Streams::start(Fd master) {
       return plan_.descriptors.at(stream) == StreamPlan::kTerminal;
     };
     const int screen = on_terminal(kOut) ? kOut : on_terminal(kErr) ? kErr : kIn;
-    pumps_.emplace_back(
-        [this, sink = duplicate(screen)] { pump_output(master_.get(), sink, output_, stop_); });
+    add_pump([this, sink = duplicate(screen)] { pump_output(master_.get(), sink, output_, stop_); });
     if (on_terminal(kIn)) {
       terminal_->take();
-      pumps_.emplace_back([this] { terminal_->pass_keys(master_.get(), stop_); });
+      add_pump([this] { terminal_->pass_keys(master_.get(), stop_); });
     }
   }
   // The other end of a stream must see it end when the box closes it, so weir keeps no copy.
@@ -78,14 +99,14 @@ void Streams::start(Fd master) {
   for (const int stream : {kIn, kOut}) must(::dup2(null.get(), stream), "cannot let go of a standard stream");
 
   if (pumped_[kIn]) {
-    pumps_.emplace_back([this, source = std::move(users_[kIn])] {
+    add_pump([this, source = std::move(users_[kIn])] {
       pump_input(source, std::move(pumped_[kIn]), boxes_[kIn], stop_);
     });
   }
   for (const int stream : {kOut, kErr}) {
     boxes_.at(stream).reset();
     if (!pumped_.at(stream)) continue;
-    pumps_.emplace_back([this, stream, sink = std::move(users_.at(stream))] {
+    add_pump([this, stream, sink = std::move(users_.at(stream))] {
       pump_output(pumped_.at(stream).get(), sink, output_, stop_);
       if (!output_.cut) pumped_.at(stream).reset();  // with no reader left, the box gets SIGPIPE
     });
@@ -93,9 +114,15 @@ void Streams::start(Fd master) {
   users_ = {};
 }
 
-void Streams::finish() {
+void Streams::finish(const std::function<bool()>& should_give_up) {
   stop_.raise();
-  for (auto& pump : pumps_) pump.join();
+  for (auto& pump : pumps_) {
+    while (pump.done.wait_for(kGiveUpInterval) != std::future_status::ready) {
+      if (should_give_up && should_give_up()) output_.abandoned = true;
+      if (output_.abandoned) interrupt(pump.thread);
+    }
+    pump.thread.join();
+  }
   pumps_.clear();
   if (terminal_) terminal_->release();
 }

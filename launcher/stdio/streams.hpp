@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <functional>
+#include <future>
 #include <optional>
 #include <thread>
 #include <vector>
@@ -24,8 +26,9 @@ class Streams {
 
   // After the box is forked. weir's own stdin and stdout become /dev/null.
   void start(Fd master);
-  // After the box has ended: delivers the last output and restores the terminal.
-  void finish();
+  // After the box has ended: delivers the last output and restores the terminal. While it waits for the
+  // reader, it asks `should_give_up` now and then.
+  void finish(const std::function<bool()>& should_give_up = {});
 
   const OutputRules& output() const { return output_; }
   // Null if no stream is a terminal.
@@ -33,7 +36,14 @@ class Streams {
   void copy_terminal_size() const;
 
  private:
+  struct Pump {
+    std::future<void> done;
+    std::thread thread;
+  };
+
   void plan_stream(int stream);
+  template <class Work>
+  void add_pump(Work work);
 
   std::array<Fd, 3> users_;   // weir's own streams
   std::array<Fd, 3> boxes_;   // the box's end of each pipe that weir made
@@ -43,7 +53,7 @@ class Streams {
   std::optional<Terminal> terminal_;
   Fd master_;
   Flag stop_;
-  std::vector<std::thread> pumps_;
+  std::vector<Pump> pumps_;
 };
 
 }  // namespace weir::launcher

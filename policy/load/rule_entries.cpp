@@ -173,7 +173,10 @@ std::vector<yaml::Field> deny_fields(RuleOptions& options) {
 // Gives the entry's `rule`.
 const yaml::Node& read_long_form(const yaml::Node& entry, Rule::Effect effect, RuleOptions& options) {
   const auto* rule = entry.find("rule");
-  if (rule == nullptr && entry.children.size() == 1 && entry.children[0].key.find('.') != npos) {
+  const auto begins_rule = [](std::string_view key) {
+    return key == "preset" || key == "list" || key.find('.') != npos;
+  };
+  if (rule == nullptr && entry.children.size() == 1 && begins_rule(entry.children[0].key)) {
     entry.fail(fmt::format(
         "YAML reads \"{}: \" as a key; remove the space after the colon, or start with \"rule: \"",
         excerpt(entry.children[0].key)));

@@ -20,6 +20,7 @@ constexpr double kMinCpus = 0.01;
 constexpr double kMaxCpus = 65536;
 // A smaller amount of memory or disk, or a smaller log, is a number whose unit was forgotten.
 constexpr std::uint64_t kMinStorage = 1024;
+constexpr std::uint64_t kMinBareStorage = 1'000'000;
 
 Reader size_into(std::optional<std::uint64_t>& target, std::uint64_t least = 0) {
   return [&target, least](const Node& node) {
@@ -28,6 +29,14 @@ Reader size_into(std::optional<std::uint64_t>& target, std::uint64_t least = 0) 
       node.fail(
           fmt::format("\"{}\" must be at least {}; give a unit, as in 512MiB", node.key, format_size(least)));
     }
+  };
+}
+
+Reader storage_into(std::optional<std::uint64_t>& target) {
+  return [&target](const Node& node) {
+    size_into(target, kMinStorage)(node);
+    if (*target < kMinBareStorage && parse_decimal(trim(node.string())))
+      node.fail(fmt::format("\"{0}\" needs a unit: write {1}MiB, or {1}B", node.key, *target));
   };
 }
 
@@ -46,7 +55,10 @@ Reader duration_into(std::optional<Duration>& target) {
 
 Reader paths_into(std::vector<std::string>& target) {
   return [&target](const Node& list) {
-    for (const auto& item : list.items()) target.push_back(expand_home(item, item.string()));
+    for (const auto& item : list.items()) {
+      if (const auto plain = check_plain_path(item.string()); !plain) item.fail(plain.error().message);
+      target.push_back(expand_home(item, item.string()));
+    }
   };
 }
 
@@ -123,6 +135,17 @@ PolicyTest read_test(const Node& entry) {
 
 }  // namespace
 
+Result<> check_plain_path(std::string_view path) {
+  if (path.starts_with('$'))
+    return Error{
+        fmt::format("weir does not expand the variable in \"{}\"; write the path out, or begin it with ~/",
+                    excerpt(path))};
+  if (path.find_first_of("*?") != std::string_view::npos)
+    return Error{fmt::format("weir does not expand the pattern \"{}\"; name each file, or their folder",
+                             excerpt(path))};
+  return {};
+}
+
 std::vector<yaml::Field> traffic_limit_fields(TrafficLimits& limits) {
   return {
       {"upload", size_into(limits.upload)},
@@ -139,10 +162,10 @@ std::vector<yaml::Field> limit_fields(ResourceLimits& resources, TrafficLimits& 
       {"cpus", [&](const Node& node) { resources.cpus = read_cpus(node); }},
       {"cpu_time", duration_into(resources.cpu_time)},
       {"wall_time", duration_into(resources.wall_time)},
-      {"memory", size_into(resources.memory, kMinStorage)},
+      {"memory", storage_into(resources.memory)},
       {"processes", count_into(resources.processes, 1)},
       {"open_files", count_into(resources.open_files, 1)},
-      {"disk", size_into(resources.disk, kMinStorage)},
+      {"disk", storage_into(resources.disk)},
       {"output", size_into(resources.output)},
   };
   for (auto& field : traffic_limit_fields(traffic)) fields.push_back(std::move(field));

@@ -53,6 +53,7 @@ Record with_every_member(std::string_view extra) {
           7,
           "error",
           "credential",
+          "limit",
           "detail",
           "hint",
           8,

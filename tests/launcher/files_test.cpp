@@ -77,10 +77,10 @@ TEST(Git, NoCrowdOfFilesAndNoLongConfigurationHidesAHook) {
   for (const auto* file : {".git/HEAD", ".git/objects/pack", ".git/config"}) top.write(file, "");
   for (int i = 0; i < 1100; ++i) top.write(".git/hooks/" + std::to_string(i), "");
   std::filesystem::create_symlink("../../script", top / ".git/hooks/pre-commit");
-  EXPECT_EQ(find_git_files(top.path(), scan_tree(top.path())).hooks.size(), 2U);
+  EXPECT_EQ(find_git_files(Host::current(), top.path(), scan_tree(top.path())).hooks.size(), 2U);
 
   top.write(".git/config", std::string(1 << 20, '\n') + "[core]\nhooksPath = hooks\n");
-  EXPECT_THROW(find_git_files(top.path(), scan_tree(top.path())), Failure);
+  EXPECT_THROW(find_git_files(Host::current(), top.path(), scan_tree(top.path())), Failure);
 }
 
 TEST(Git, SettingsAreReadAsGitReadsThem) {

@@ -56,6 +56,11 @@ TEST(PolicyFile, NamesTheLineAndTheCureOfEachSlip) {
       {"network: {mirrors: {a.test: 'http://169.254.77.77/'}}", "never reachable"},
       {"tls: {ca: {cert: ca.pem}}", "needs both"},
       {"limits: {memory: 512}", "give a unit"},
+      {"limits: {memory: 2048}", "write 2048MiB"},
+      {"files: {hide: ['*.pem']}", "name each file"},
+      {"files: {read: [$HOME/data]}", "begin it with ~/"},
+      {"network: {allow: [{preset: pypi}]}", "remove the space after the colon"},
+      {"network: {allow: a.test b.test}", "begin each line with \"- \""},
       {"limits: {cpus: nan}", "not a number of CPUs"},
       {"limits: {requests: -1}", "not a whole number"},
       {"files: {hide: [~]}", "use quotes"},
@@ -361,6 +366,10 @@ TEST(Warnings, NameRulesThatDoNotDoWhatTheySeemTo) {
       {"network: {allow: [.a.test], deny: ['https://x.a.test/']}", "port 80 stays open"},
       {"network: {allow: [.co.uk]}", "co.uk is a public suffix"},
       {"network: {allow: [my-*.s3.amazonaws.com]}", "s3.amazonaws.com is a public suffix"},
+      {"network: {deny: [block.txt]}", "write list:block.txt"},
+      {"network: {deny: [lists/block.txt]}", "write list:lists/block.txt"},
+      {"network:\n  deny:\n    -a.test", "a space after"},
+      {"network: {allow: [pypi]}", "write preset:pypi"},
       {"network: {allow: ['*']}", "anyone can register"},
       {"network: {mirrors: {a.test: 'https://m.test'}}", "never used"},
       {"credentials: [{name: A, for: a.test}]", "no rule allows it"},
@@ -380,6 +389,7 @@ TEST(Warnings, LeaveSoundRulesAlone) {
         "network: {allow: [.a.test, {rule: db.a.test, addresses: [10.0.0.0/8]}]}",
         "network: {allow: [preset:github, preset:github-write, preset:gradle, preset:maven, "
         "preset:huggingface]}",
+        "network: {allow: [a.test/robots.txt, 'go:80', intranet]}",
         "network: {allow: [x.a.test], deny: [{rule: .a.test, except: [x.a.test]}]}",
         "network: {allow: [x.a.test]}\ncredentials: [{name: A, for: .a.test}]"}) {
     EXPECT_EQ(all_warnings(*load(text)), std::vector<std::string>()) << text;

@@ -56,6 +56,17 @@ TEST_F(Attached, TheProxyPortIsInsideAndNoneIsOpenedOutsideUnlessAskedFor) {
   }
 }
 
+TEST_F(Attached, CredentialsNeedNoAnonymousUnlessAPortIsOpenedOutside) {
+  const auto text =
+      rules() +
+      "\ncredentials: [{name: A, from: {env: HOME}, placeholder: weir-stand-in, for: [allowed.example]}]\n";
+  const TempDir folder;
+  const auto serve = Words{weir_path(), "serve", "-p", folder.write("policy.yaml", text)} + attach();
+  EXPECT_TRUE(run(serve + Words{"--listen", "127.0.0.1:0"}).mentions("--anonymous"));
+  Process gate(serve);
+  gate.await_output("listening on");
+}
+
 TEST_F(Attached, OtherUdpIsRefusedAtOnceAndRecorded) {
   Serve gate(rules(), attach());
   const auto sent = run(container_.inside({"bash", "-c", "echo hello > /dev/udp/203.0.113.10/443"}));

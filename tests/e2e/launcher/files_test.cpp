@@ -70,6 +70,7 @@ TEST_F(Files, AFailureInAReadOnlyWorkingDirectorySaysHowToGrantIt) {
       run({}, {"touch", "new"}).mentions("was read-only; if the command needs to change it: --write ."));
   EXPECT_FALSE(run({}, {"true"}).mentions("--write"));
   EXPECT_FALSE(run({"--write", "."}, {"false"}).mentions("--write"));
+  EXPECT_FALSE(run({}, {"curl", "-f", "http://denied.example/"}).mentions("--write"));
 }
 
 TEST_F(Files, AGrantCoversNeitherItsNamesakeNorWhatItsSymlinksPointTo) {
@@ -221,6 +222,43 @@ TEST_F(Files, HooksBehindSymlinksAndSettingsAreGuardedOrNamed) {
     EXPECT_TRUE(outcome.mentions(line)) << outcome;
   }
   expect_only_outside({"--write", "."}, {"echo >> .git/hooks/pre-commit", "mv scripts aside"});
+}
+
+TEST_F(Files, HooksStayReadOnlyInARepositoryThatAnEarlierBoxMadeUnreadable) {
+  on_host("git init -q .; chmod 311 .git");
+  expect_only_outside({"--write", "."}, {"touch .git/hooks/pre-commit"});
+  const auto outcome = run({"--write", "."}, shell("chmod 755 .git; git config core.fsmonitor ./x"));
+  EXPECT_TRUE(outcome.mentions(::geteuid() == 0 ? ".git/config" : "checked for changes:\n      .git"))
+      << outcome;
+}
+
+TEST_F(Files, AHooksPathIsGuardedInEveryWorkTreeAndFromTheUsersOwnSettings) {
+  home.write(".gitconfig", std::string(kIdentity) + "[core]\nhooksPath = .mine\n");
+  on_host(
+      "git init -q main; cd main; git commit -q --allow-empty -m first; git config core.hooksPath .hooks; "
+      "git worktree add -q ../linked; cd ..; git init -q plain; git init -q --separate-git-dir apart.git "
+      "apart; "
+      "git -C apart config core.worktree ../apart; git init -q tilde; git -C tilde config core.hooksPath "
+      "'~/hooks'; "
+      "mkdir linked/.hooks plain/.mine apart/.mine ~/hooks");
+  expect_only_outside(
+      {"--write", ".", "--write", home.path()},
+      {"touch linked/.hooks/x", "touch plain/.mine/x", "touch apart/.mine/x", "touch ~/hooks/x"});
+}
+
+TEST_F(Files, AToolchainBehindASymlinkComesWithoutItsCredentialsToo) {
+  home.write(".sdk/3.9/bin/m2.conf", "shown");
+  home.write(".sdk/3.9/conf/settings.xml", "a-secret-token");
+  on_host("ln -s 3.9 ~/.sdk/current");
+  const auto read_both = shell("cd ~/.sdk/current; cat bin/m2.conf conf/settings.xml");
+  EXPECT_EQ(run({}, read_both, {.env = {"PATH=/usr/bin:" + home / ".sdk/current/bin"}}).out, "shown");
+  EXPECT_EQ(outside(read_both).out, "showna-secret-token");
+}
+
+TEST_F(Files, OnlyALogsRotatedFilesAreHiddenWithItAndAnEarlierLogsToo) {
+  for (const auto* name : {"test.py", "test.1", "test.2.gz", "earlier.1"}) work.write(name, name);
+  weir({"run", "--log", "earlier", "true"});
+  EXPECT_EQ(weir({"run", "--log", "test", "sh", "-c", "cat test.* earlier.1"}).out, "test.py");
 }
 
 TEST_F(Files, AnInnerGrantCannotBeReplacedByRenamingItsParent) {

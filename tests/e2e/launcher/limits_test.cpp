@@ -205,7 +205,8 @@ TEST_P(Limits, WallTimeEndsEvenWhatIgnoresSignals) {
 }
 
 TEST_P(Limits, CpuTimeAddsUpShortLivedChildrenAndNotSleep) {
-  expect_within(limited("cpu_time=300ms", {"sleep", "0.4"}));
+  // Under emulation, starting a program takes some tenths of a second of CPU.
+  expect_within(limited("cpu_time=1s", {"sleep", "1.1"}));
   expect_hit(limited("cpu_time=300ms",
                      shell("while :; do sh -c 'i=0; while [ $i -lt 5000 ]; do i=$((i+1)); done'; done")),
              "cpu_time");

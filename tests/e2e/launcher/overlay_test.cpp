@@ -107,9 +107,9 @@ TEST_F(Overlay, ApplyFollowsNoSymlinkOutAndMakesNoSpecialFile) {
 TEST_F(Overlay, AnEarlierRunIsKeptNamedAndDiscardedOnlyByName) {
   const auto first = stage("echo first > edited; mkdir -p shut/in; chmod 0 shut/in shut");
   EXPECT_FALSE(run({"--overlay", "."}, {"cat", "edited"}).mentions("staged"));
-  const auto refused = weir({"discard"});
-  EXPECT_EQ(refused.code, 1);
-  EXPECT_TRUE(refused.mentions("--run " + first)) << refused;
+  const auto idle = weir({"discard"});
+  EXPECT_EQ(idle.code, 0);
+  EXPECT_TRUE(idle.mentions("--run " + first)) << idle;
   EXPECT_TRUE(weir({"diff", first}).mentions("+first"));
   EXPECT_EQ(weir({"discard", first}).code, 0);
   EXPECT_EQ(weir({"apply", "--run", first}).code, 1);

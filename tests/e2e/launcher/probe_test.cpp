@@ -32,6 +32,13 @@ TEST_F(Probe, ProvesEveryBoundaryAndTouchesNothingOfTheUsers) {
   EXPECT_EQ(outside(shell("ls -A . ~ | grep -v :")).out, "\n");
 }
 
+TEST_F(Probe, FromTheHomeFolderItStillTriesToSeeThat) {
+  home.write("notes", "");
+  const Words probe = {"probe", "--json", "--only", "host-home"};
+  EXPECT_EQ(result_of(weir(probe, {.cwd = home.path()}), "host-home"), "pass");
+  EXPECT_EQ(result_of(weir(probe + Words{"--read", "."}, {.cwd = home.path()}), "host-home"), "open");
+}
+
 TEST_F(Probe, ShowsWhatThePolicyHandsInAndWarnsOfIt) {
   home.write(".ssh/id_ed25519", "key");
   work.write(".env", "key");

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "tests/e2e/launcher/support.hpp"
+#include "tests/lab/origin.hpp"
 
 namespace weir::lab {
 namespace {
@@ -23,6 +24,7 @@ TEST_F(Command, ExitCodesAreThoseOfAShell) {
   }
   const auto unseen = home.write("tool", "#!/bin/sh\n", 0755);
   EXPECT_TRUE(run({}, {unseen}).mentions("--read " + unseen));
+  EXPECT_TRUE(weir({"run", "--allow", "a.example", "b.example", "--", "true"}).mentions("repeat the flag"));
 }
 
 TEST_F(Command, BadInputIsRefusedWithItsCureAndLeavesNothingBehind) {
@@ -30,6 +32,7 @@ TEST_F(Command, BadInputIsRefusedWithItsCureAndLeavesNothingBehind) {
   const std::vector<std::pair<Words, std::string>> cases = {
       {{"-p", "bad.yaml"}, "bad.yaml:1"},
       {{"--write", "missing"}, "make it first"},
+      {{"--hide", "*.pem"}, "name each file"},
       {{"--overlay", "bad.yaml"}, "needs a folder"},
       {{"--write", ".", "--overlay", "."}, "choose one"},
       {{"--overlay", home.path()}, "XDG_STATE_HOME"},
@@ -149,6 +152,74 @@ TEST_F(Command, SignalsToWeirReachTheCommand) {
   EXPECT_EQ(record("exit")["signal"], "15");
 }
 
+TEST_F(Command, ACommandThatHasStoppedItselfCanStillBeEnded) {
+  auto box = start({}, shell("echo ready; kill -STOP $$"));
+  box.await_output("ready");
+  const auto status = fmt::format("/proc/{}/status", descendants(box.pid()).back());
+  ASSERT_TRUE(eventually([&] { return contains(read_text(status), "(stopped)"); }));
+  box.signal(SIGTERM);
+  EXPECT_EQ(box.wait().code, 143);
+}
+
+TEST_F(Command, OutputThatCannotBeWrittenFailsTheRun) {
+  const auto into = [&](const std::string& file) {
+    return outside({"sh", "-c", "\"$0\" run echo words > " + file, weir_path()});
+  };
+  EXPECT_EQ(into("~/file").code, 0);
+  const auto lost = into("/dev/full");
+  EXPECT_EQ(lost.code, 125);
+  EXPECT_TRUE(lost.mentions("output is lost: No space left")) << lost;
+}
+
+TEST_F(Command, WhatTheBoxChangedIsToldEvenIfItsFirstProcessIsKilled) {
+  const auto receipt = home.write("receipt", "of an earlier run");
+  auto box = start({"--write", ".", "--receipt", receipt}, shell("touch .envrc; echo ready; exec sleep 600"));
+  box.await_output("ready");
+  EXPECT_EQ(read_text(receipt), "");
+  ::kill(descendants(box.pid()).front(), SIGKILL);
+  const auto outcome = box.wait();
+  EXPECT_EQ(outcome.code, 125);
+  EXPECT_TRUE(outcome.mentions(".envrc (shell settings)")) << outcome;
+  EXPECT_EQ(record("file")["path"], work / ".envrc");
+  EXPECT_TRUE(record("exit").has("error") && Json::parse(read_text(receipt)).has("error"));
+}
+
+TEST_F(Command, WhatTheBoxChangedIsRecordedEvenIfNobodyReadsItsOutput) {
+  // The output is more than a pipe holds and less than two.
+  Process weir({"sh", "-c",
+                "mkfifo ~/pipe; exec \"$0\" run --write . --limit output=1GiB --log ~/log "
+                "sh -c 'head -c 100000 /dev/zero; touch done' <>~/pipe >&0 2>&0 </dev/null",
+                weir_path()},
+               surroundings());
+  ASSERT_TRUE(eventually([&] { return exists(work / "done"); }));
+  ASSERT_TRUE(eventually([&] {
+    weir.signal(SIGTERM);
+    return !weir.running();
+  }));
+  EXPECT_EQ(weir.wait().code, 143);
+  const Records records(home / "log");
+  records.await({{"event", "file"}, {"path", work / "done"}});
+  records.await({{"event", "exit"}, {"exit_code", "143"}});
+}
+
+TEST_F(Command, ASpentBudgetIsALimitLikeTheOthers) {
+  const HttpOrigin origin("203.0.113.10:80");
+  const Words flags = {"--allow", "203.0.113.10", "--limit", "requests=1"};
+  const std::string fetch = "curl -sf http://203.0.113.10/; ";
+  EXPECT_EQ(run(flags, shell(fetch + "exit 3")).code, 3);
+  EXPECT_EQ(run(flags, shell(fetch + fetch + "true")).code, 0);
+  EXPECT_EQ(run(flags, shell(fetch + fetch)).code, 124);
+  EXPECT_TRUE(record("exit").matches({{"limit", "requests"}, {"command_exit_code", "22"}}));
+}
+
+TEST_F(Command, AFailureUnderARuleForLocalhostNamesTheFlagThatOpensIt) {
+  const HttpOrigin origin("127.0.0.1:8000");
+  const Words fetch = {"curl", "-s", "http://localhost:8000/"};
+  for (const auto* rule : {"localhost:8000", "127.0.0.1:8000"})
+    EXPECT_TRUE(run({"--allow", rule}, fetch).mentions("--host-port 8000")) << rule;
+  EXPECT_EQ(run({"--host-port", "8000"}, fetch).out, HttpOrigin::kGreeting);
+}
+
 TEST_F(Command, OnPipesBytesAndEndsPassUnchanged) {
   for (const auto& flags : {Words{}, Words{"--limit", "output=1GiB"}}) {
     EXPECT_TRUE(run(flags, {"cat"}, {.input = noise(1 << 20)}).out == noise(1 << 20));
@@ -233,6 +304,11 @@ TEST_F(OnATerminal, CtrlZSuspendsWeirWithItsBoxAndFgResumesThem) {
   type("echo back $((1+2))", "back 3");
   type("fg", "echo got");
   type("word", "got word 4");
+}
+
+TEST_F(OnATerminal, ACommandThatStopsItselfGoesOnAndCannotStopWeir) {
+  start_box("sh -c 'kill -TSTP $$; kill -STOP $$; echo on $((1+1))'; echo code $?", "on 2");
+  user.await_output("code 0");
 }
 
 TEST_F(OnATerminal, ABoxThatKeepsWakingItselfWhileWeirIsSuspendedIsKilled) {

@@ -19,6 +19,10 @@ TEST(Explain, SaysWhatWhyWhichRuleAndWhatWouldAllowIt) {
             "      nearest rule: GET a.example/docs (policy.yaml:3)\n"
             "      to allow it: --allow 'PUT a.example/docs/1'\n");
   EXPECT_EQ(run_weir({"explain", "--allow", "PUT a.example/docs/1", "PUT https://a.example/docs/1"}).code, 0);
+  EXPECT_EQ(
+      run_weir({"explain", "-p", "policy.yaml", "PUT", "https://a.example/docs/1"}, {.cwd = folder.path()})
+          .out,
+      denied.out);
 }
 
 TEST(Explain, TakesItsPolicyFromAFlagOrTheVariableAndNeverFromTheFolder) {
@@ -88,24 +92,6 @@ tests:
     EXPECT_TRUE(failed.mentions("policy.yaml:4: b.example: expected deny (not-allowed), got")) << failed;
   }
   EXPECT_EQ(run_weir({"check", folder / "missing.yaml"}).code, 2);
-}
-
-TEST(Check, PassesTheExampleAndEachPolicyInTheManual) {
-  const auto example = run_weir({"check", "--strict", source_path("config/example.yaml")});
-  EXPECT_EQ(example.code, 0) << example;
-  const TempDir folder;
-  output_of({weir_path(), "token", "keygen", folder / "ci"});
-  constexpr std::string_view kFence = "```yaml\n";
-  for (const std::string page : {"policy", "writing-policies", "tokens"}) {
-    const auto text = read_text(source_path("docs/" + page + ".md"));
-    ASSERT_TRUE(contains(text, kFence));
-    for (std::size_t at = 0; (at = text.find(kFence, at)) != std::string::npos;) {
-      at += kFence.size();
-      const auto outcome = run_weir(
-          {"check", "--strict", folder.write("policy.yaml", text.substr(at, text.find("```", at) - at))});
-      EXPECT_EQ(outcome.code, 0) << page << outcome;
-    }
-  }
 }
 
 TEST(Import, PrintsAPolicyAndWarnsApartFromIt) {

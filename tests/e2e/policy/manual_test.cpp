@@ -20,19 +20,36 @@ Words yaml_blocks(std::string_view page) {
 }
 
 TEST(Manual, EveryExamplePolicyPassesTheCheck) {
+  const auto example = run_weir({"check", "--strict", source_path("config/example.yaml")});
+  EXPECT_EQ(example.code, 0) << example;
   const TempDir folder;
   for (const auto* key : {"ci", "audit"})
     output_of({weir_path(), "token", "keygen", key}, {.cwd = folder.path()});
+  output_of({weir_path(), "ca", "init"}, {.cwd = folder.path()});
   int checked = 0;
   for (const auto& page : std::filesystem::directory_iterator(source_path("docs"))) {
     if (page.path().extension() != ".md") continue;
     for (const auto& block : yaml_blocks(read_text(page.path()))) {
-      const auto outcome = run_weir({"check", "-p", folder.write("policy.yaml", block)});
+      const auto outcome = run_weir({"check", "--strict", "-p", folder.write("policy.yaml", block)});
       EXPECT_EQ(outcome.code, 0) << page.path().filename() << '\n' << block << outcome;
       ++checked;
     }
   }
   EXPECT_GT(checked, 5);
+}
+
+TEST(Manual, EveryReasonCodeIsExplained) {
+  const auto schema = Json::parse(read_text(source_path("config/record.schema.json")));
+  const auto page = read_text(source_path("docs/audit-log.md"));
+  const auto codes = schema["properties"]["reason"]["enum"].items();
+  EXPECT_GT(codes.size(), 20U);
+  for (const auto& code : codes) EXPECT_TRUE(contains(page, "| `" + code.text() + "` |")) << code.text();
+}
+
+TEST(Manual, HelpIsACommandAndAMistypedOneGetsASuggestion) {
+  EXPECT_TRUE(run_weir({"help", "run"}).mentions("weir run [OPTIONS] [COMMAND]"));
+  EXPECT_EQ(run_weir({"help"}).out, run_weir({"--help"}).out);
+  EXPECT_TRUE(run_weir({"logs"}).mentions("did you mean \"log\"?"));
 }
 
 Words completions(const Words& words) {
