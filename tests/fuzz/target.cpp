@@ -5,17 +5,25 @@
 #include <stdexcept>
 
 #include "base/file.hpp"
+#include "tests/proxy/fixture.hpp"
 
 namespace weir::fuzz {
 
 std::vector<Target> all_targets() {
   auto targets = wire_targets();
+  targets.push_back(http2_target());
+  targets.push_back(box_target());
   for (auto& target : policy_targets()) targets.push_back(std::move(target));
   return targets;
 }
 
 void require(bool holds, const char* promise) {
   if (!holds) throw std::logic_error(std::string("it is not true that ") + promise);
+}
+
+std::vector<std::string_view> some_split(std::string_view input) {
+  std::mt19937 random(std::hash<std::string_view>()(input));
+  return proxy::random_split(input, random);
 }
 
 MemoryFile::MemoryFile(std::string_view content) : fd_(::memfd_create("input", MFD_CLOEXEC)) {

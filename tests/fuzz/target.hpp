@@ -23,9 +23,14 @@ struct Target {
 
 std::vector<Target> policy_targets();
 std::vector<Target> wire_targets();
+Target http2_target();
+Target box_target();
 std::vector<Target> all_targets();
 
 void require(bool holds, const char* promise);
+
+// The same for the same input, so that a finding can be run again.
+std::vector<std::string_view> some_split(std::string_view input);
 
 // For the readers that take a path.
 class MemoryFile {

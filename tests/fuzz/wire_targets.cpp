@@ -23,12 +23,6 @@ using proxy::Pieces;
 using proxy::Relayed;
 using proxy::sized;
 
-// The same for the same input, so that a finding can be run again.
-Pieces some_split(std::string_view input) {
-  std::mt19937 random(std::hash<std::string_view>()(input));
-  return proxy::random_split(input, random);
-}
-
 void check_location(std::string_view location) {
   const auto resolved = proxy::resolve_location({"https", "a.test", "/b/c?q"}, location);
   if (!resolved) return;

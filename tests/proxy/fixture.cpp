@@ -40,25 +40,6 @@ class Feed {
   Channel channel_;
 };
 
-class Witness final : public BodySink {
- public:
-  Witness(BodySink& next_hop, std::string& meaning) : next_hop_(next_hop), meaning_(meaning) {}
-
-  void put(std::string_view data) override {
-    meaning_ += data;
-    next_hop_.put(data);
-  }
-  void finish(const Fields& trailers) override {
-    meaning_ += "|" + to_text(trailers);
-    next_hop_.finish(trailers);
-  }
-  io::Task<bool> flush() override { return next_hop_.flush(); }
-
- private:
-  BodySink& next_hop_;
-  std::string& meaning_;
-};
-
 void Feed::body(Framing framing, BodySink& next_hop, Channel& written_to, Relayed& relayed) {
   Witness witness(next_hop, relayed.meaning);
   WireSource source(channel_, framing);
@@ -78,11 +59,26 @@ void Feed::body(Framing framing, BodySink& next_hop, Channel& written_to, Relaye
   relayed.wire = written_to.output().bytes();
 }
 
-std::string meaning_of(const Head& head) {
-  return fmt::format("{}|{}|", head.upgrade, to_text(head.fields));
+}  // namespace
+
+void Witness::put(std::string_view data) {
+  meaning_ += data;
+  next_hop_.put(data);
 }
 
-}  // namespace
+void Witness::finish(const Fields& trailers) {
+  meaning_ += "|" + to_text(trailers);
+  next_hop_.finish(trailers);
+}
+
+std::string meaning_of(const Request& head) {
+  return fmt::format("{} {} {}|{}|{}|", head.method, head.authority, head.target, head.upgrade,
+                     to_text(head.fields));
+}
+
+std::string meaning_of(const Response& head) {
+  return fmt::format("{} {}|{}|{}|", head.status, head.phrase, head.upgrade, to_text(head.fields));
+}
 
 std::vector<Pieces> every_split(std::string_view text) {
   std::vector<Pieces> splits;
@@ -133,8 +129,7 @@ Relayed relay_request(const Pieces& pieces) {
   const auto request = parse_request(*head, terms);
   if (!request) return {End::refused};
 
-  Relayed relayed{.meaning = fmt::format("{} {} {}|{}", request->method, request->authority, request->target,
-                                         meaning_of(*request))};
+  Relayed relayed{.meaning = meaning_of(*request)};
   auto owned = std::make_unique<Channel>(io::Socket(), spares);
   auto& to_origin = *owned;
   Http1OriginLeg origin(std::move(owned), false);
@@ -152,8 +147,7 @@ Relayed relay_response(const Pieces& pieces, std::string_view method) {
   const auto response = parse_response(*head, method, terms);
   if (!response) return {End::refused};
 
-  Relayed relayed{.meaning =
-                      fmt::format("{} {}|{}", response->status, response->phrase, meaning_of(*response))};
+  Relayed relayed{.meaning = meaning_of(*response)};
   Request request;
   request.method = method;
   Channel to_client({}, spares);

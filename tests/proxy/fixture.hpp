@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "proxy/codec/message.hpp"
+#include "proxy/http/body.hpp"
 
 // Ways to cut input up, and the proxy's HTTP/1 path without its sockets. The fuzzers use them too.
 namespace weir::proxy {
@@ -24,6 +24,24 @@ std::string to_text(const Fields& fields);
 
 // `bytes` behind their big-endian length.
 std::string sized(int length_bytes, std::string_view bytes);
+
+// All that a head says, without its framing.
+std::string meaning_of(const Request& head);
+std::string meaning_of(const Response& head);
+
+// Adds a body to `meaning` on its way to the next hop.
+class Witness final : public BodySink {
+ public:
+  Witness(BodySink& next_hop, std::string& meaning) : next_hop_(next_hop), meaning_(meaning) {}
+
+  void put(std::string_view data) override;
+  void finish(const Fields& trailers) override;
+  io::Task<bool> flush() override { return next_hop_.flush(); }
+
+ private:
+  BodySink& next_hop_;
+  std::string& meaning_;
+};
 
 struct Relayed {
   enum class End : std::uint8_t { whole, incomplete, refused };
