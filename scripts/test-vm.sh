@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Boots Debian's stock kernel under QEMU, with cgroup v2, and tests the launcher there as an ordinary user.
+# Boots Debian's stock kernel under QEMU, with cgroup v2, and tests the launcher and the systemd unit there.
 source scripts/common.bash
 install_packages vm test-clients test-launcher
 build build weir e2e_launcher

@@ -1,4 +1,4 @@
-// The unit as systemd reads it. It is not run.
+// The unit as systemd reads it. ./dev test-vm runs it.
 #include <gtest/gtest.h>
 
 #include <string_view>

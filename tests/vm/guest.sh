@@ -75,6 +75,14 @@ check "limits hold through the user's systemd" limits_rest_on_cgroup_v2 as_user 
 check "capture, limits without cgroups, sockets and overlays" as_user $cgroups/session "$checkout/build/tests/e2e_launcher" --gtest_color=no \
   --gtest_filter='Network.*:Limits.*/NoCgroups:Files.AHostSocket*:Files.ThePolicy*:Overlay.ApplyingSome*'
 
-if ((failures == 0)); then echo "test-vm: passed"; else echo "test-vm: $failures failed"; fi
-echo o >/proc/sysrq-trigger
-sleep 10
+# For the last checks, systemd takes this process's place as PID 1.
+source "$checkout/tests/vm/service.bash"
+install_service
+{
+  check "the service starts, allows and denies" service_starts
+  check "it takes up a new policy" service_reloads
+  check "it comes back after SIGKILL, and its log verifies" service_recovers
+  if ((failures == 0)); then echo "test-vm: passed"; else cat /run/service.log && echo "test-vm: $failures failed"; fi
+  echo o >/proc/sysrq-trigger
+} &
+exec /usr/lib/systemd/systemd --unit=weir.service --log-level=err --show-status=no
