@@ -13,4 +13,5 @@ install(FILES packaging/systemd/weir.service DESTINATION lib/systemd/system)
 install(FILES packaging/apparmor/weir DESTINATION ${share}/weir/apparmor)
 install(FILES config/example.yaml config/policy.schema.json config/record.schema.json DESTINATION ${share}/weir)
 install(FILES README.md SECURITY.md CONTRIBUTING.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
-install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+# The manual links to config/.
+install(DIRECTORY docs config DESTINATION ${CMAKE_INSTALL_DOCDIR})
