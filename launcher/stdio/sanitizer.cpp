@@ -122,9 +122,9 @@ void Sanitizer::emit(char32_t character, std::string_view bytes, std::string& ou
     if (character == ':' && last_.ends_with(']')) out += '\\';  // "[name]: target" defines a link
     if (character == ':') {
       held_ = ":";
-    } else if (const auto replacement = neutral(character, last_); !replacement.empty()) {
-      out += replacement;
     } else {
+      // What follows is judged behind the replacement, which may itself end in "]".
+      if (const auto replacement = neutral(character, last_); !replacement.empty()) bytes = replacement;
       out += line_end ? "\n" : bytes;
     }
   }

@@ -28,7 +28,7 @@ class Sanitizer {
   State state_ = State::text;
   std::size_t sequence_bytes_ = 0;
   std::string held_;  // what may be the start of "://"
-  std::string last_;  // the three characters emitted last, as they came
+  std::string last_;  // the last byte of each of the three characters emitted last
   bool after_return_ = false;
 };
 

@@ -48,7 +48,8 @@ Target box_target() {
           "launcher/stdio/sanitizer",
           {"[core]\n\thooksPath = \"a b\\\\\" # \x1b[1m<i>[a](http://b) www.c ```\r\n\x1b]8;;\a\u202e",
            "\x45\0\0\x1c\0\0\0\0\x40\x11\0\0\x0a\0\0\1\xcb\0\x71\7\x10\0\1\xbb"s,
-           "\x60\0\0\0\0\x08\x11\x40"s + std::string(32, '\xfd') + "\x10\0\1\xbb"s}};
+           "\x60\0\0\0\0\x08\x11\x40"s + std::string(32, '\xfd') + "\x10\0\1\xbb"s},
+          {"www.\x1f(c"}};
 }
 
 }  // namespace weir::fuzz

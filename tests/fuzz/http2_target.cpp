@@ -135,7 +135,7 @@ class Translation {
     loop_.run();
   }
 
-  static io::Task<> serve(proxy::Http2Session& session) { co_await session.run(); }
+  static io::Task<> serve(proxy::Http2Session& session) { static_cast<void>(co_await session.run()); }
 
   static io::Task<> pass_body(const proxy::Head& head, proxy::BodySource& from, proxy::BodySink& to,
                               Translated& message) {

@@ -32,7 +32,8 @@ TEST(Sanitizer, GivesTheSameInertTextAtEverySplitPoint) {
       {"![a](b) [c][d]\n[d]: //e", "!\\[a]\\(b) [c]\\[d]\n[d]\\: //e"},
       {"https://a.example WWW.b.example end:", "https[:]//a.example WWW[.]b.example end:"},
       {"```\n~~~~", "``\\`\n~~\\~\\~"},
-      // What is removed must not leave a link behind.
+      // What is removed or put in must not leave a link behind.
+      {"www.(//a.example)", "www[.]\\(//a.example)"},
       {"http:\u200b/\x1b[m/a ]\u200b(b)", "http[:]//a ]\\(b)"}};
   for (const auto& [text, expected] : cases) {
     for (std::size_t at = 0; at <= text.size(); ++at)
