@@ -126,6 +126,8 @@ TEST_F(Kubernetes, APodWhoseAgentCouldGetAroundTheCaptureIsNotAdmitted) {
     const auto patch =
         fmt::format(R"([{{"op":"add","path":"/metadata/name","value":"agent"}},)"
                     R"({{"op":"add","path":"/spec/volumes/-","value":{{"name":"shared","emptyDir":{{}}}}}},)"
+                    R"({{"op":"add","path":"/spec/volumes/-","value":{{"name":"token","projected":)"
+                    R"({{"sources":[{{"serviceAccountToken":{{"path":"token"}}}}]}}}}}},)"
                     R"({{"op":"add","path":"/spec/{}","value":{}}}])",
                     path, value);
     return api()->kubectl({"patch", "--local", "-f", "-", "--type=json", "-p", patch, "-o", "json"}, pod).out;
@@ -152,6 +154,8 @@ TEST_F(Kubernetes, APodWhoseAgentCouldGetAroundTheCaptureIsNotAdmitted) {
       {"initContainers/0/volumeMounts", R"([{"name":"weir-run","mountPath":"/usr/bin"}])",
        "covers the program"},
       {"initContainers/1/volumeMounts/0/name", R"("shared")", "only volumes named"},
+      {"initContainers/1/volumeMounts/-", R"({"name":"shared","mountPath":"/var/run/secrets/cloud"})",
+       "only volumes named"},
       {"initContainers/0/restartPolicy", R"("Always")", "finish first"},
       {"initContainers/1/args/0", R"("run")", "serve --capture"},
       {"initContainers/1/securityContext/runAsUser", "0", "serve --capture"},
@@ -163,7 +167,9 @@ TEST_F(Kubernetes, APodWhoseAgentCouldGetAroundTheCaptureIsNotAdmitted) {
     const auto refused = dry_run({"-f", "-"}, changed(path, value));
     EXPECT_TRUE(refused.code != 0 && refused.mentions(words)) << path << " " << value << ": " << refused;
   }
-  const auto admitted = api()->kubectl({"create", "-f", "-"}, changed("hostPID", "false"));
+  const auto admitted = api()->kubectl(
+      {"create", "-f", "-"},
+      changed("initContainers/1/volumeMounts/-", R"({"name":"token","mountPath":"/var/run/secrets/cloud"})"));
   ASSERT_EQ(admitted.code, 0) << admitted;
   EXPECT_TRUE(api()->kubectl({"debug", "agent", "--image=agent", "--profile=general"}).mentions("neither 0"));
 

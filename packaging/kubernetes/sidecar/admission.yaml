@@ -71,9 +71,11 @@ spec:
     - expression: >-
         variables.captured.all(c, c.?volumeMounts.orValue([]).all(m, !m.name.startsWith('weir-')))
       message: volumes named weir-* are the gate's alone
+    # Kubernetes and the clouds' identity webhooks give each container a token, in a volume that none can write.
     - expression: >-
         variables.own.all(c, c.?volumeMounts.orValue([]).all(m, m.name.startsWith('weir-')
-        || (m.name.startsWith('kube-api-access-') && m.mountPath == '/var/run/secrets/kubernetes.io/serviceaccount')))
+        || (m.mountPath.startsWith('/var/run/secrets/')
+        && object.spec.?volumes.orValue([]).exists(v, v.name == m.name && has(v.projected)))))
       message: capture and weir may mount only volumes named weir-*, which no other container can write
     - expression: >-
         !object.spec.?hostNetwork.orValue(false) && !object.spec.?hostPID.orValue(false)
