@@ -80,7 +80,7 @@ source "$checkout/tests/vm/service.bash"
 install_service
 {
   check "the service starts, allows and denies" service_starts
-  check "it takes up a new policy" service_reloads
+  check "it refuses a broken policy, and takes up a new one" service_reloads
   check "it comes back after SIGKILL, and its log verifies" service_recovers
   if ((failures == 0)); then echo "test-vm: passed"; else cat /run/service.log && echo "test-vm: $failures failed"; fi
   echo o >/proc/sysrq-trigger

@@ -30,7 +30,10 @@ service_starts() {
   answers 8001 200 && answers 8002 403 && (($(stat -c %u "/proc/$(service_pid)/") > 60000))
 }
 
+# The gate also watches its file, so only the refusal shows that systemctl reaches it.
 service_reloads() {
+  echo 'network: {alow: []}' >/etc/weir/policy.yaml
+  ! systemctl reload weir || return 1
   echo 'network: {allow: ["127.0.0.1:8001-8002"]}' >/etc/weir/policy.yaml
   systemctl reload weir && answers 8002 200
 }
