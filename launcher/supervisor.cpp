@@ -45,6 +45,13 @@ Fd catch_signals() {
 
 }  // namespace
 
+void let_next_sigterm_through() {
+  const auto sigterm = set_of({SIGTERM});
+  const timespec at_once{};
+  ::sigtimedwait(&sigterm, nullptr, &at_once);  // one that is waiting was meant for the command
+  ::pthread_sigmask(SIG_UNBLOCK, &sigterm, nullptr);
+}
+
 int Outcome::exit_code() const {
   if (was_terminated) return 128 + SIGTERM;
   if (!error.empty()) return kExitFailed;
@@ -144,7 +151,7 @@ struct Supervisor::State {
     has_sigterm();  // those that were meant for the command
     streams.finish(has_sigterm);
     outcome.was_terminated = streams.output().abandoned;
-    if (const int code = streams.output().write_error; code != 0)
+    if (const int code = streams.output().write_error; code != 0 && outcome.error.empty())
       outcome.error = "the command's output is lost: " + std::generic_category().message(code);
   }
 
@@ -226,7 +233,11 @@ Outcome Supervisor::run() {
   state.streams.start(std::move(state.inside.terminal));
   state.limits.start(state.inside.proc.get(), state.inside.root.get());
   state.box.go();
-  state.watch_until_the_end();
+  try {
+    state.watch_until_the_end();
+  } catch (const Failure& failure) {
+    state.outcome.error = failure.what();
+  }
 
   const auto used = state.box.finish();
   state.outcome.duration = std::chrono::duration_cast<Duration>(Clock::now() - started);

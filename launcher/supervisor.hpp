@@ -49,6 +49,9 @@ struct Outcome {
   int exit_code() const;  // weir's
 };
 
+// A Supervisor blocks the signals that it passes on. Once it is gone, this lets SIGTERM end weir again.
+void let_next_sigterm_through();
+
 // Runs one box from outside: its streams, signals, limits and `exec` and `limit` records. The steps
 // go in the order below, on the thread that began the program. Each may throw a Failure.
 class Supervisor {
@@ -62,7 +65,8 @@ class Supervisor {
   // Returns when the command is ready to be executed.
   Protections await_confinement();
 
-  // Lets the command run, and returns when nothing in the box is alive.
+  // Lets the command run, and returns when nothing in the box is alive. If the box fails meanwhile, the
+  // outcome has the error.
   Outcome run();
 
   // From any thread.

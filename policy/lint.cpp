@@ -77,8 +77,9 @@ std::optional<std::string> likelier_meaning(const Rule& rule) {
   const auto text = rule.text();
   if (text.starts_with('-')) return R"(as an item of a YAML list, it needs a space after the "-")";
   const auto ends_in = [&](std::string_view ending) { return text.ends_with(ending); };
-  const bool has_domain_and_path = text.find('/') != npos && text.find('.') < text.find('/');
-  if (!has_domain_and_path && text.find_first_of(" :") == npos && std::ranges::any_of(kFileEndings, ends_in))
+  const auto host = text.substr(0, text.find('/'));
+  const bool has_host_and_path = host != text && (host.find_first_of(".*") != npos || host == "localhost");
+  if (!has_host_and_path && text.find_first_of(" :") == npos && std::ranges::any_of(kFileEndings, ends_in))
     return fmt::format("for the file, write list:{}", text);
   if (text.find('.') == npos && std::ranges::count(all_presets(), text, &Preset::name) > 0)
     return fmt::format("for the preset, write preset:{}", text);

@@ -95,7 +95,7 @@ struct PolicySources {
 // An error names the file, the line and the cure.
 Result<std::shared_ptr<const Policy>> load_policy(const PolicySources& sources);
 
-// Refuses a path that only a shell would expand. Taken as it stands, it would hide nothing.
-Result<> check_plain_path(std::string_view path);
+// Refuses a missing path that a shell would expand. Taken as it stands, it would hide nothing.
+Result<> check_plain_path(const std::string& path);
 
 }  // namespace weir::policy

@@ -8,6 +8,7 @@
 #include "base/diagnostics.hpp"
 #include "base/phrases.hpp"
 #include "base/text.hpp"
+#include "launcher/host.hpp"
 #include "netns-setup/sealed_network.hpp"
 
 namespace weir::cli {
@@ -110,7 +111,7 @@ BoxSettings BoxOptions::load() const {
   append(settings.files.overlay, files_.overlay);
   append(settings.files.hide, files_.hide);
   for (const auto& path : files_.hide) {
-    if (path.starts_with('~') || ::access(path.c_str(), F_OK) == 0) continue;
+    if (::access(launcher::Host::current().absolute(path).c_str(), F_OK) == 0) continue;
     if (const auto plain = policy::check_plain_path(path); !plain)
       throw Failure("--hide: " + plain.error().message);
     diagnostics::warn("--hide " + path + ": there is no such file, so nothing is hidden");

@@ -7,7 +7,6 @@
 #include <cerrno>
 #include <set>
 
-#include "audit/reader/sources.hpp"
 #include "base/diagnostics.hpp"
 #include "base/file.hpp"
 #include "cli/run/host_commands.hpp"
@@ -46,6 +45,19 @@ std::set<std::string> earlier_logs(const policy::FileSettings& grants) {
   return paths;
 }
 
+// The log that `path` was rotated from, by weir (LOG.1) or by logrotate (LOG.1.zst, LOG-20260314.gz).
+std::string log_behind(std::string_view path) {
+  constexpr std::size_t kDateDigits = 8;
+  for (const std::string_view ending : {".gz", ".zst", ".xz", ".bz2", ".lz4"}) {
+    if (path.ends_with(ending)) path.remove_suffix(ending.size());
+  }
+  const auto mark = path.find_last_not_of("0123456789");
+  if (mark == std::string_view::npos) return std::string(path);
+  const auto digits = path.size() - mark - 1;
+  const bool is_numbered = (path[mark] == '.' && digits > 0) || (path[mark] == '-' && digits >= kDateDigits);
+  return std::string(is_numbered ? path.substr(0, mark) : path);
+}
+
 void add_with_rotated_files(const std::set<std::string>& logs, std::vector<policy::NamedFile>& files) {
   std::set<std::string> folders;
   for (const auto& path : logs) {
@@ -56,8 +68,7 @@ void add_with_rotated_files(const std::set<std::string>& logs, std::vector<polic
     for (const auto& entry :
          launcher::entries_at(AT_FDCWD, folder).value_or(std::vector<launcher::FolderEntry>())) {
       const auto path = launcher::join(folder, entry.name);
-      if (!logs.contains(path) && logs.contains(std::string(audit::unrotated_path(path))))
-        files.push_back({path, true});
+      if (!logs.contains(path) && logs.contains(log_behind(path))) files.push_back({path, true});
     }
   }
 }
@@ -142,10 +153,11 @@ bool RunFiles::has_receipt_file() const {
   return receipt_ && is_own_file(*request_.receipt);
 }
 
-void RunFiles::write_receipt(const RunReport& report) const {
-  if (!receipt_) return;
+Result<> RunFiles::write_receipt(const RunReport& report) const {
+  if (!receipt_) return {};
   const auto written = write_all(receipt_.get(), receipt_of(report));
-  if (!written) throw Failure(fmt::format("the receipt {}: {}", *request_.receipt, written.error().message));
+  if (!written) return Error{fmt::format("the receipt {}: {}", *request_.receipt, written.error().message)};
+  return {};
 }
 
 void RunFiles::tidy() noexcept {

@@ -26,7 +26,7 @@ class RunFiles {
   std::unique_ptr<audit::Log> open_log(const launcher::FilePlan& plan) const;
   // And not a stream.
   bool has_receipt_file() const;
-  void write_receipt(const RunReport& report) const;
+  Result<> write_receipt(const RunReport& report) const;
 
   void keep();
   bool is_kept() const { return kept_; }

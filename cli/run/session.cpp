@@ -111,6 +111,8 @@ void supervise_and_look_back(const BoxSettings& settings, audit::Log& log, RunFi
     }
   };
   attempt([&] { supervise(settings, log, files, report); });
+  // This stands if the search fails.
+  for (const auto& [top, tree] : report.launch.files.before) report.files.unseen.push_back(top);
   attempt([&] {
     report.files = launcher::find_changes(report.launch.files, report.launch.run);
     if (!report.files.may_have_staged) launcher::remove_stages(report.launch.run);
@@ -144,19 +146,22 @@ int run_in_box(const RunRequest& request) {
     traffic.see(record);
     notices.see(record);
   });
-  const audit::AlertCommand alerts(settings.policy->alerts.command, *log);
+  std::optional<audit::AlertCommand> alerts(std::in_place, settings.policy->alerts.command, *log);
 
   RunReport report{.launch = launch, .traffic = traffic};
   supervise_and_look_back(settings, *log, files, report);
   const bool recorded = record_files_and_exit(*log, report);
+  const auto receipt = files.has_receipt_file() ? files.write_receipt(report) : Result<>();
+  // All is on record now, and what follows may wait for a reader that has stalled.
+  launcher::let_next_sigterm_through();
   if (report.outcome.was_terminated) {
-    // Standard error may be the very stream that has stalled, so nothing is told.
-    if (files.has_receipt_file()) files.write_receipt(report);
+    // Standard error may be that very stream, so nothing is told.
+    alerts.reset();
     ::_exit(report.outcome.exit_code());
   }
   notices.finish();
   tell_summary(report, *settings.policy);
-  files.write_receipt(report);
+  (files.has_receipt_file() ? receipt : files.write_receipt(report)).value();
   if (!report.outcome.error.empty()) throw Failure(report.outcome.error);
   if (!recorded) throw Failure("the end of the run is not in the log: " + log->failure());
   return report.outcome.exit_code();

@@ -1,6 +1,7 @@
 #include "launcher/files/git.hpp"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <utility>
 
@@ -69,12 +70,14 @@ std::vector<std::string> values_of(std::string_view configuration, std::string_v
   return values;
 }
 
-// What it says past the limit could name hooks, which would then go unguarded.
+// What goes unread could name hooks, which would then go unguarded.
 std::string read_configuration(const std::string& path) {
   const auto status = status_of(path);
   if (status && std::cmp_greater(status->st_size, kMaxConfigurationBytes))
     throw Failure(path +
                   " is over 1 MiB, too large to search for hooks; shorten it, or grant another folder");
+  if (is_users_own(path) && ::access(path.c_str(), R_OK) != 0)
+    throw Failure(printable(path) + " cannot be read, to search it for hooks; give it chmod u+r");
   return read_at(AT_FDCWD, path, kMaxConfigurationBytes).value_or("");
 }
 

@@ -1,6 +1,7 @@
 #include "launcher/files/path.hpp"
 
 #include <fcntl.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -39,6 +40,11 @@ std::string join(std::string_view folder, std::string_view rest) {
   std::string joined(folder);
   if (!rest.empty() && !folder.ends_with('/')) joined += '/';
   return joined.append(rest);
+}
+
+bool is_users_own(const std::string& path) {
+  const auto status = status_of(path);
+  return status && status->st_uid == ::geteuid();
 }
 
 namespace {

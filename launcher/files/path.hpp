@@ -18,6 +18,9 @@ std::string_view name_of(std::string_view path);
 // An absolute `rest` stands alone.
 std::string join(std::string_view folder, std::string_view rest);
 
+// Whether it exists and belongs to the user, whose box could then change its mode.
+bool is_users_own(const std::string& path);
+
 struct Symlink {
   std::string path;
   std::string target;

@@ -81,13 +81,14 @@ class Planner {
       show(*resolved, Origin::toolchain);
     }
     for (const auto& path : toolchains.credentials) {
-      const auto* mount = plan_.mount_of(resolve_existing_part(path).path);
-      if (mount != nullptr && mount->second.origin == Origin::toolchain) hide(path);
+      // The file may be a symlink that leads out of the toolchain.
+      const auto place = join(resolve_existing_part(parent_of(path)).path, name_of(path));
+      if (is_in_toolchain(place) || is_in_toolchain(resolve_existing_part(path).path)) hide(path);
     }
   }
 
   void hide(const std::string& given) {
-    const auto resolved = resolve_path(host_.absolute(given));
+    const auto resolved = resolve_to_guard(given);
     if (!resolved) return;  // a mount over a missing path would create it
     const auto& path = resolved->path;
     std::erase_if(plan_.mounts, [&](const auto& mount) {
@@ -102,7 +103,7 @@ class Planner {
   }
 
   void make_read_only(const std::string& given) {
-    const auto resolved = resolve_path(host_.absolute(given));
+    const auto resolved = resolve_to_guard(given);
     if (!resolved) return;
     pin_way_to(*resolved);
     if (plan_.lets_change(resolved->path)) plan_.mounts[resolved->path] = {Access::read, Origin::guard};
@@ -161,6 +162,25 @@ class Planner {
   }
 
  private:
+  bool is_in_toolchain(const std::string& path) const {
+    const auto* mount = plan_.mount_of(path);
+    return mount != nullptr && mount->second.origin == Origin::toolchain;
+  }
+
+  // One box could close a folder, so that weir finds nothing to guard in it, and the next open it again.
+  Result<ResolvedPath> resolve_to_guard(const std::string& given) const {
+    const auto path = host_.absolute(given);
+    auto resolved = resolve_path(path);
+    if (resolved || resolved.error().code != EACCES) return resolved;
+    auto closed = resolve_existing_part(path).path;
+    while (closed.size() > 1 && !status_of(closed)) closed = parent_of(closed);
+    if (plan_.lets_change(closed) && is_users_own(closed)) {
+      throw Failure(fmt::format("cannot guard {}, since {} cannot be entered; give that folder chmod u+rx",
+                                printable(path), printable(closed)));
+    }
+    return resolved;
+  }
+
   void check_grant(const std::string& flag, const ResolvedPath& resolved, Access access) const {
     const auto mode = status_of(resolved.path).value().st_mode;
     const auto refuse_if = [&](bool wrong, const std::string& why) {

@@ -24,6 +24,14 @@ Fd duplicate(int fd) {
   return must_open(::fcntl(fd, F_DUPFD_CLOEXEC, 3), "cannot copy a standard stream");
 }
 
+// After `</dev/tty` the stream is open for reading only, yet the box's echo and prompts belong there.
+Fd writable_terminal(int stream) {
+  if ((::fcntl(stream, F_GETFL) & O_ACCMODE) != O_RDONLY) return duplicate(stream);
+  auto reopened = open_at(AT_FDCWD, "/proc/self/fd/" + std::to_string(stream), O_WRONLY | O_NOCTTY);
+  if (reopened) return reopened;
+  return must_open(open_at(AT_FDCWD, "/dev/null", O_WRONLY), "cannot open /dev/null");
+}
+
 struct stat status_of_stream(int stream) {
   return status_at(stream, "").value();
 }
@@ -88,7 +96,7 @@ void Streams::start(Fd master) {
       return plan_.descriptors.at(stream) == StreamPlan::kTerminal;
     };
     const int screen = on_terminal(kOut) ? kOut : on_terminal(kErr) ? kErr : kIn;
-    add_pump([this, sink = duplicate(screen)] { pump_output(master_.get(), sink, output_, stop_); });
+    add_pump([this, sink = writable_terminal(screen)] { pump_output(master_.get(), sink, output_, stop_); });
     if (on_terminal(kIn)) {
       terminal_->take();
       add_pump([this] { terminal_->pass_keys(master_.get(), stop_); });

@@ -1,4 +1,5 @@
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <array>
 #include <charconv>
@@ -56,8 +57,8 @@ Reader duration_into(std::optional<Duration>& target) {
 Reader paths_into(std::vector<std::string>& target) {
   return [&target](const Node& list) {
     for (const auto& item : list.items()) {
-      if (const auto plain = check_plain_path(item.string()); !plain) item.fail(plain.error().message);
       target.push_back(expand_home(item, item.string()));
+      if (const auto plain = check_plain_path(target.back()); !plain) item.fail(plain.error().message);
     }
   };
 }
@@ -135,12 +136,13 @@ PolicyTest read_test(const Node& entry) {
 
 }  // namespace
 
-Result<> check_plain_path(std::string_view path) {
-  if (path.starts_with('$'))
+Result<> check_plain_path(const std::string& path) {
+  if (::access(path.c_str(), F_OK) == 0) return {};
+  if (path.find('$') != std::string::npos)
     return Error{
         fmt::format("weir does not expand the variable in \"{}\"; write the path out, or begin it with ~/",
                     excerpt(path))};
-  if (path.find_first_of("*?") != std::string_view::npos)
+  if (path.find_first_of("*?") != std::string::npos)
     return Error{fmt::format("weir does not expand the pattern \"{}\"; name each file, or their folder",
                              excerpt(path))};
   return {};

@@ -59,6 +59,7 @@ TEST(PolicyFile, NamesTheLineAndTheCureOfEachSlip) {
       {"limits: {memory: 2048}", "write 2048MiB"},
       {"files: {hide: ['*.pem']}", "name each file"},
       {"files: {read: [$HOME/data]}", "begin it with ~/"},
+      {"files: {hide: [/home/$USER/.aws]}", "write the path out"},
       {"network: {allow: [{preset: pypi}]}", "remove the space after the colon"},
       {"network: {allow: a.test b.test}", "begin each line with \"- \""},
       {"limits: {cpus: nan}", "not a number of CPUs"},
@@ -390,6 +391,7 @@ TEST(Warnings, LeaveSoundRulesAlone) {
         "network: {allow: [preset:github, preset:github-write, preset:gradle, preset:maven, "
         "preset:huggingface]}",
         "network: {allow: [a.test/robots.txt, 'go:80', intranet]}",
+        "network: {deny: ['*/secrets.txt', localhost/robots.txt]}",
         "network: {allow: [x.a.test], deny: [{rule: .a.test, except: [x.a.test]}]}",
         "network: {allow: [x.a.test]}\ncredentials: [{name: A, for: .a.test}]"}) {
     EXPECT_EQ(all_warnings(*load(text)), std::vector<std::string>()) << text;

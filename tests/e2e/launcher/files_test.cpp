@@ -232,6 +232,22 @@ TEST_F(Files, HooksStayReadOnlyInARepositoryThatAnEarlierBoxMadeUnreadable) {
       << outcome;
 }
 
+TEST_F(Files, NoGuardIsDroppedBecauseAnEarlierBoxClosedTheWayToIt) {
+  work.write("keys/key", "a-secret-token");
+  on_host("git init -q .; git config core.hooksPath .hooks; mkdir .hooks");
+  const Words flags = {"--write", ".", "--hide", "keys/key"};
+  const std::string reopen = "chmod 700 .git .git/config keys; ";
+  for (const std::string closed : {".git", ".git/config", "keys"}) {
+    EXPECT_EQ(run(flags, {"chmod", "0", closed}).code, 0);
+    const auto outcome = run(flags, shell(reopen + "cat keys/key; touch .git/hooks/x .hooks/x"));
+    // Root reads whatever the mode, and so guards as usual.
+    EXPECT_EQ(outcome.code == 125 && outcome.mentions("chmod u+r"), ::geteuid() != 0) << outcome;
+    EXPECT_EQ(outcome.out, "");
+    on_host(reopen);
+    EXPECT_FALSE(exists(work / ".git/hooks/x") || exists(work / ".hooks/x")) << closed;
+  }
+}
+
 TEST_F(Files, AHooksPathIsGuardedInEveryWorkTreeAndFromTheUsersOwnSettings) {
   home.write(".gitconfig", std::string(kIdentity) + "[core]\nhooksPath = .mine\n");
   on_host(
@@ -253,12 +269,23 @@ TEST_F(Files, AToolchainBehindASymlinkComesWithoutItsCredentialsToo) {
   const auto read_both = shell("cd ~/.sdk/current; cat bin/m2.conf conf/settings.xml");
   EXPECT_EQ(run({}, read_both, {.env = {"PATH=/usr/bin:" + home / ".sdk/current/bin"}}).out, "shown");
   EXPECT_EQ(outside(read_both).out, "showna-secret-token");
+
+  on_host("mv ~/.sdk/3.9/conf/settings.xml .; ln -s \"$PWD/settings.xml\" ~/.sdk/3.9/conf");
+  EXPECT_EQ(run({}, read_both, {.env = {"PATH=/usr/bin:" + home / ".sdk/current/bin"}}).out, "shown");
+  EXPECT_EQ(outside(read_both).out, "showna-secret-token");
+}
+
+TEST_F(Files, ANameThatLooksLikeAPatternIsHiddenIfItExists) {
+  for (const auto* name : {"$id.txt", "what?.txt", "plain.txt"}) work.write(name, name);
+  const auto file = home.write("policy.yaml", "files: {hide: ['$id.txt']}");
+  EXPECT_EQ(run({"-p", file, "--hide", "what?.txt"}, shell("cat *.txt")).out, "plain.txt");
 }
 
 TEST_F(Files, OnlyALogsRotatedFilesAreHiddenWithItAndAnEarlierLogsToo) {
-  for (const auto* name : {"test.py", "test.1", "test.2.gz", "earlier.1"}) work.write(name, name);
+  for (const auto* name : {"test.py", "test.1", "test.2.gz", "test.3.zst", "test-20260314.xz", "earlier.1"})
+    work.write(name, name);
   weir({"run", "--log", "earlier", "true"});
-  EXPECT_EQ(weir({"run", "--log", "test", "sh", "-c", "cat test.* earlier.1"}).out, "test.py");
+  EXPECT_EQ(weir({"run", "--log", "test", "sh", "-c", "cat test?* earlier.1"}).out, "test.py");
 }
 
 TEST_F(Files, AnInnerGrantCannotBeReplacedByRenamingItsParent) {

@@ -33,6 +33,8 @@ TEST_F(Command, BadInputIsRefusedWithItsCureAndLeavesNothingBehind) {
       {{"-p", "bad.yaml"}, "bad.yaml:1"},
       {{"--write", "missing"}, "make it first"},
       {{"--hide", "*.pem"}, "name each file"},
+      {{"--hide", "~/.ssh/id_*"}, "name each file"},
+      {{"--hide", "/home/$USER/.aws"}, "write the path out"},
       {{"--overlay", "bad.yaml"}, "needs a folder"},
       {{"--write", ".", "--overlay", "."}, "choose one"},
       {{"--overlay", home.path()}, "XDG_STATE_HOME"},
@@ -182,6 +184,7 @@ TEST_F(Command, WhatTheBoxChangedIsToldEvenIfItsFirstProcessIsKilled) {
   EXPECT_TRUE(outcome.mentions(".envrc (shell settings)")) << outcome;
   EXPECT_EQ(record("file")["path"], work / ".envrc");
   EXPECT_TRUE(record("exit").has("error") && Json::parse(read_text(receipt)).has("error"));
+  EXPECT_NE(record("exit")["commands_run"], "0");
 }
 
 TEST_F(Command, WhatTheBoxChangedIsRecordedEvenIfNobodyReadsItsOutput) {
@@ -200,6 +203,21 @@ TEST_F(Command, WhatTheBoxChangedIsRecordedEvenIfNobodyReadsItsOutput) {
   const Records records(home / "log");
   records.await({{"event", "file"}, {"path", work / "done"}});
   records.await({{"event", "exit"}, {"exit_code", "143"}});
+}
+
+TEST_F(Command, SigtermEndsWeirWhenTheBoxHasLeftNoRoomForItsSummary) {
+  Process weir({"sh", "-c",
+                "mkfifo ~/pipe; exec \"$0\" run --write . --receipt ~/receipt "
+                "sh -c 'touch .envrc; timeout 0.2 cat /dev/zero; exit 7' <>~/pipe >&0 2>&0 </dev/null",
+                weir_path()},
+               surroundings());
+  ASSERT_TRUE(
+      eventually([&] { return exists(home / "receipt") && read_text(home / "receipt").ends_with('\n'); }));
+  EXPECT_EQ(Json::parse(read_text(home / "receipt"))["command_exit_code"], "7");
+  EXPECT_TRUE(eventually([&] {
+    weir.signal(SIGTERM);
+    return !weir.running();
+  }));
 }
 
 TEST_F(Command, ASpentBudgetIsALimitLikeTheOthers) {
@@ -285,8 +303,9 @@ TEST_F(OnATerminal, AnInteractiveShellHasJobControlResizingAndItsOwnTty) {
   user.await_output("Stopped");
   type("fg", "exec sleep 600'");
   EXPECT_TRUE(eventually([&] {
-    return contains(outside({"ps", "-o", "stat=", "-p", std::to_string(descendants(user.pid()).back())}).out,
-                    "S+");
+    const auto state =
+        outside({"ps", "-o", "stat=", "-p", std::to_string(descendants(user.pid()).back())}).out;
+    return contains(state, "S") && contains(state, "+");  // asleep in the foreground, at any priority
   }));
   user.write("\x03");
   user.await_output("inside1> ");
@@ -304,6 +323,12 @@ TEST_F(OnATerminal, CtrlZSuspendsWeirWithItsBoxAndFgResumesThem) {
   type("echo back $((1+2))", "back 3");
   type("fg", "echo got");
   type("word", "got word 4");
+}
+
+TEST_F(OnATerminal, APromptShowsWhenOnlyStdinIsTheTerminalAndItIsReadOnly) {
+  start_box("sh -c 'echo name $((1+1)) >/dev/tty; read line' </dev/tty >/dev/null 2>&1; echo code $?",
+            "name 2");
+  type("word", "code 0");
 }
 
 TEST_F(OnATerminal, ACommandThatStopsItselfGoesOnAndCannotStopWeir) {
