@@ -125,6 +125,7 @@ TEST_F(Kubernetes, APodWhoseAgentCouldGetAroundTheCaptureIsNotAdmitted) {
   const auto changed = [&](std::string_view path, std::string_view value) {
     const auto patch =
         fmt::format(R"([{{"op":"add","path":"/metadata/name","value":"agent"}},)"
+                    R"({{"op":"add","path":"/spec/serviceAccountName","value":"default"}},)"
                     R"({{"op":"add","path":"/spec/volumes/-","value":{{"name":"shared","emptyDir":{{}}}}}},)"
                     R"({{"op":"add","path":"/spec/volumes/-","value":{{"name":"token","projected":)"
                     R"({{"sources":[{{"serviceAccountToken":{{"path":"token"}}}}]}}}}}},)"
