@@ -74,6 +74,25 @@ TEST_F(LogFaults, ARemovedFolderRefusesTrafficUntilItIsBack) {
   EXPECT_TRUE(log->write(allowed("a.example")));
 }
 
+TEST_F(LogFaults, RecordsPastTheBacklogsBoundAreCountedAsLost) {
+  constexpr std::int64_t kRecords = 3000;
+  path = folder.make_folder("logs") + "/log.jsonl";
+  const auto log = open_log({path});
+  lab::output_of({"rm", "-r", folder / "logs"});
+  const std::string filler(500, 'x');
+  Batch batch;
+  for (std::int64_t i = 0; i < kRecords; ++i) log->add(batch, {.event = Event::end, .error = filler});
+  EXPECT_FALSE(log->write(batch));
+  folder.make_folder("logs");
+  EXPECT_TRUE(lab::eventually([&] { return log->write(allowed("a.example")); }));
+  std::int64_t lost = 0;
+  for (const auto& gap : records_in(path, {{"event", "gap"}}))
+    lost += gap.has("lost") ? gap["lost"].number() : 0;
+  EXPECT_GT(lost, 0);
+  EXPECT_LT(lost, kRecords);
+  EXPECT_EQ(lost + std::ssize(records_in(path, {{"event", "end"}})), kRecords);
+}
+
 TEST_F(LogFaults, ALinkPutInPlaceOfTheLogIsNotFollowed) {
   const auto log = open_log({path});
   ::unlink(path.c_str());

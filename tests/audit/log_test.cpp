@@ -195,6 +195,19 @@ TEST(DenialFolder, CountsAFloodOfDifferentDenialsWithoutHidingAnAlertOrAnotherCl
   EXPECT_FALSE(folder.fold(denied("later.example"), now + 1s));
 }
 
+TEST(DenialFolder, GivesClientsPastItsBoundOneAllowanceBetweenThem) {
+  DenialFolder folder;
+  const auto now = Clock::now();
+  int written = 0;
+  for (std::size_t i = 0; i < kMaxAllowances + 1500; ++i) {
+    const auto client = fmt::format("client{}", i);
+    auto denial = denied("a.example");
+    denial.client = client;
+    written += folder.fold(denial, now) ? 0 : 1;
+  }
+  EXPECT_EQ(written, kMaxAllowances + kDenialBurst);
+}
+
 struct JournalTest : testing::Test {
   io::Task<> commit(std::string host) {
     const auto record = allowed(host);

@@ -111,6 +111,18 @@ TEST_F(Resolving, SendsOneQueryForConcurrentAskersOnAnyThread) {
   EXPECT_EQ(upstream.count("a.example"), 1);
 }
 
+TEST_F(Resolving, RefusesAtOnceWhenTooManyQuestionsAreUnderWay) {
+  // The loop does not run, so no answer comes.
+  const auto start = [&](std::size_t i) {
+    worker.tasks.add(worker.ask("n" + std::to_string(i) + ".example", kTypeA));
+  };
+  for (std::size_t i = 0; i < kMaxPendingQuestions; ++i) start(i);
+  EXPECT_TRUE(worker.answers.empty());
+  start(kMaxPendingQuestions);
+  ASSERT_EQ(worker.answers.size(), 1U);
+  EXPECT_EQ(worker.answers[0]->status, Status::overloaded);
+}
+
 TEST_F(Resolving, SurvivesTheFirstAskerLeaving) {
   upstream.add("a.example", "203.0.113.1");
   worker.ask("a.example", kTypeA).start();

@@ -102,6 +102,16 @@ TEST(Query, ThatCannotBeAnsweredGetsTheRightCode) {
   EXPECT_FALSE(Query::parse(message(kResponse, name, kTypeA)));
 }
 
+TEST(Query, MayCarryEightRecordsAndNoMore) {
+  const auto with = [](std::size_t count) {
+    return Query::parse(message(0, dns_name("a.example"), kTypeA,
+                                Section(count, record(asked(), kTypeA, 9, "\1\2\3\4"))))
+        ->fault;
+  };
+  EXPECT_EQ(with(8), Rcode::no_error);
+  EXPECT_EQ(with(9), Rcode::format_error);
+}
+
 TEST(Name, WithADotOrAnOddByteInALabelIsNoHostName) {
   for (const auto& wire : {"\x09"
                            "a.example\0"s,
@@ -159,6 +169,29 @@ TEST(Response, ThatLiesOrLoopsIsAFailure) {
   EXPECT_EQ(answer_to(kTypeA, {record("\xc0\x1b", kTypeA, 9, "\1\2\3\4")}).status, Status::failed);
   EXPECT_EQ(answer_to(kTypeA, {record(asked(), kCname, 9, "\3a.b\0"s)}).status, Status::failed);
   EXPECT_EQ(answer_to(kTypeA, {}, {}, kResponse | 2).status, Status::failed);
+}
+
+TEST(Response, HasItsChainOfAliasesBounded) {
+  const auto through = [](std::size_t links) {
+    Section answers;
+    auto owner = asked();
+    for (std::size_t i = 0; i < links; ++i) {
+      auto target = dns_name("n" + std::to_string(i) + ".example");
+      answers.push_back(record(owner, kCname, 9, target));
+      owner = std::move(target);
+    }
+    answers.push_back(record(owner, kTypeA, 9, "\1\2\3\4"));
+    return answer_to(kTypeA, answers).status;
+  };
+  EXPECT_EQ(through(kMaxAliases), Status::found);
+  EXPECT_EQ(through(kMaxAliases + 1), Status::failed);
+}
+
+TEST(Response, HasTheNumberOfItsAddressesBounded) {
+  Section answers;
+  for (std::size_t i = 0; i <= kMaxAnswerRecords; ++i)
+    answers.push_back(record(asked(), kTypeA, 9, "\1\2" + big_endian(i, 2)));
+  EXPECT_EQ(answer_to(kTypeA, answers).addresses.size(), kMaxAnswerRecords);
 }
 
 TEST(Response, GivesAMappedAddressAsIpv4AndNoneOfTheWrongSize) {

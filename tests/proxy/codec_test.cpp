@@ -2,8 +2,10 @@
 
 #include "base/base64.hpp"
 #include "proxy/codec/first_bytes.hpp"
+#include "proxy/codec/proxy_protocol.hpp"
 #include "proxy/codec/socks.hpp"
 #include "proxy/codec/url.hpp"
+#include "proxy/door/dialer.hpp"
 #include "proxy/door/redirect_memory.hpp"
 #include "proxy/limits.hpp"
 #include "tests/proxy/fixture.hpp"
@@ -218,6 +220,25 @@ TEST_F(Redirects, AreForgottenOldestFirstPastTheLimit) {
     memory.remember(alice, url("/" + std::to_string(id)), {id, true}, now);
   EXPECT_FALSE(memory.find(alice, url("/0"), now).granted);
   EXPECT_TRUE(memory.find(alice, url("/1"), now).granted);
+}
+
+TEST(ProxyHeader, PastItsBoundIsRefusedWithoutWaitingForIt) {
+  const auto local_with = [](std::size_t size) {
+    return "\r\n\r\n\0\r\nQUIT\n\x20\0"s + sized(2, std::string(size, '\0'));
+  };
+  EXPECT_TRUE(parse_proxy_header(local_with(limits::kProxyHeaderBytes)).value().valid);
+  EXPECT_FALSE(parse_proxy_header(local_with(limits::kProxyHeaderBytes + 1).substr(0, 16)).value().valid);
+}
+
+TEST(Dialer, RacesABoundedNumberOfAddressesWithTheFamiliesInTurn) {
+  std::vector<Endpoint> endpoints;
+  for (const std::string prefix : {"2001:db8::", "203.0.113."}) {
+    for (std::size_t i = 1; i <= limits::kRacedAddresses; ++i)
+      endpoints.push_back({IpAddress::parse(prefix + std::to_string(i)).value(), 80});
+  }
+  const auto order = in_racing_order(endpoints);
+  ASSERT_EQ(order.size(), limits::kRacedAddresses);
+  for (std::size_t i = 0; i < order.size(); ++i) EXPECT_EQ(order[i].address.is_v4(), i % 2 == 1) << i;
 }
 
 }  // namespace

@@ -72,6 +72,10 @@ TEST_F(Faults, WithItsLogsFolderRemovedTheGateRefusesUntilItIsStartedAgain) {
   EXPECT_TRUE(eventually([&] { return gate().fetch(kHealthy).status == 503; }));
   EXPECT_EQ(gate().fetch(kHealthy, "/unrecorded").header("Weir-Reason"), "log-unavailable");
   EXPECT_FALSE(contains(healthy_.received(), "/unrecorded"));
+  // A name is a message too, so none goes to the resolver unrecorded.
+  EXPECT_EQ(gate().fetch(kAiling).header("Weir-Reason"), "log-unavailable");
+  EXPECT_EQ(dns_.count(kAiling.host), 0);
+  EXPECT_GT(dns_.count(kHealthy.host), 0);
 
   const auto stopped = gate().serve().stop();
   EXPECT_EQ(stopped.code, 2);

@@ -191,7 +191,8 @@ TEST_P(BadProxyInput, ClientsThatLeaveAtEveryByteLeaveNoDescriptorBehind) {
   const TcpOrigin origin(kSite.on(7000).endpoint(), echo);
   start_with_bystander();
   const auto descriptors = [&] {
-    const auto listing = output_of({"ls", "-l", fmt::format("/proc/{}/fd/", gate().process().pid())});
+    // ls fails if a descriptor closes meanwhile, and lists the others all the same.
+    const auto listing = run({"ls", "-l", fmt::format("/proc/{}/fd/", gate().process().pid())}).out;
     int sockets = 0;
     for (const auto line : split(listing, '\n')) sockets += contains(line, "socket:") ? 1 : 0;
     return sockets;

@@ -36,6 +36,16 @@ TEST_P(Decisions, EachKindOfDenialHasItsReason) {
   EXPECT_EQ(expect_denied(kNearby, "metadata")["alert"], "true");
 }
 
+TEST_P(Decisions, ADenialGivesItsCauseAndTheFlagThatWouldAllowIt) {
+  start("allow: [site.example]");
+  const auto denial = expect_denied(kOther, "not-allowed");
+  EXPECT_EQ(denial["detail"], "no rule allows it");
+  EXPECT_EQ(denial["hint"], "--allow other.example");
+  // SOCKS5 has no room for words.
+  EXPECT_EQ(contains(gate().fetch(kOther).body, "to allow it: --allow other.example"),
+            GetParam() != Door::socks);
+}
+
 TEST_P(Decisions, ANameHasOneCanonicalFormInRulesAndRequests) {
   dns_.add("*.example.com", kSite.address);
   start(

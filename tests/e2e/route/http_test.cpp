@@ -213,6 +213,20 @@ TEST_P(Http, InterimResponsesComeBeforeTheFinalOne) {
   EXPECT_EQ(read_message(*client_).body, "done");
 }
 
+TEST_P(Http, AnOriginMaySendSixteenInterimResponsesAndNoMore) {
+  const HttpOrigin origin(kSite.endpoint(), [](const Message& request) {
+    std::string heads;
+    for (int i = 0; i < std::stoi(request.target.substr(1)); ++i) heads += "HTTP/1.1 102 Processing\r\n\r\n";
+    return heads + response(200);
+  });
+  open();
+  for (const auto& [count, status] : {std::pair(16, 200), std::pair(17, 502)}) {
+    auto answer = ask(fmt::format("GET /{}", count));
+    while (answer.status == 102) answer = read_message(*client_);
+    EXPECT_EQ(answer.status, status) << count;
+  }
+}
+
 TEST_P(Http, AWebSocketUpgradeBecomesARawRelay) {
   const TcpOrigin origin(kSite.endpoint(), [](Connection& client) {
     if (read_head(client).header("Upgrade") != "websocket") return;
@@ -310,6 +324,18 @@ TEST_P(ProxyHttp, UnderRedirectsLogTheRedirectPassesAndItsHopIsStillDenied) {
   EXPECT_EQ(ask("GET /?http://other.example/").status, 302);
   log().await({{"event", "redirect"}, {"reason", "not-allowed"}});
   expect_denied(kOther, "not-allowed");
+}
+
+TEST_P(ProxyHttp, UnderRedirectsLogARedirectToALinkLocalAddressIsStillBlocked) {
+  const HttpOrigin origin(kSite.endpoint(), redirect_to_query);
+  start("allow: [site.example, nearby.example, intranet.example]\nredirects: log");
+  EXPECT_EQ(gate().fetch(kSite, "/?http://intranet.example/").status, 302);
+  for (const std::string location : {"http://nearby.example/", "http://169.254.77.77/"}) {
+    const auto answer = gate().fetch(kSite, "/?" + location);
+    EXPECT_EQ(answer.status, 403) << location;
+    log().await(
+        {{"event", "redirect"}, {"decision", "deny"}, {"reason", "metadata"}, {"location", location}});
+  }
 }
 
 TEST_P(ProxyHttp, TheOriginMayBeSilentForLongerThanTheHeadAndConnectLimits) {
