@@ -3,6 +3,7 @@
 #include <algorithm>
 // Compiles Boost.JSON into this file, so that there is no library to link.
 #include <boost/json/src.hpp>
+#include <cmath>
 
 #include "base/base64.hpp"
 #include "base/text.hpp"
@@ -28,8 +29,9 @@ std::string_view text_of(const object& members, std::string_view name) {
 std::optional<WallTime> time_of(const object& claims, std::string_view name) {
   const auto* value = claims.if_contains(name);
   if (value == nullptr || !value->is_number()) return std::nullopt;
-  const std::chrono::duration<double> since_epoch(
-      std::clamp(value->to_number<double>(), 0.0, kLatestSeconds));
+  const auto seconds = value->to_number<double>();
+  if (std::isnan(seconds)) return std::nullopt;  // as Boost 1.81 reads 0e3000
+  const std::chrono::duration<double> since_epoch(std::clamp(seconds, 0.0, kLatestSeconds));
   return WallTime(std::chrono::round<std::chrono::microseconds>(since_epoch));
 }
 

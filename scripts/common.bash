@@ -34,7 +34,8 @@ install_packages() {
 configure() {
   local options=()
   case $1 in
-    build-asan) options=("-DWEIR_SANITIZE=address,undefined") ;;
+    # Unlike clang, g++ leaves the last of these out of "undefined".
+    build-asan) options=("-DWEIR_SANITIZE=address,undefined,float-cast-overflow") ;;
     # g++ warns of the fences in Asio, which TSan does not model.
     build-tsan) options=(-DWEIR_SANITIZE=thread -DCMAKE_CXX_FLAGS=-Wno-tsan) ;;
     build-lint) options=("-DWEIR_SANITIZE=address,undefined" -DWEIR_UNITY=OFF) ;;

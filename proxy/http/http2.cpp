@@ -21,7 +21,10 @@ void join_cookies(Fields& fields) {
   std::string joined;
   int crumbs = 0;
   for (const auto& field : fields) {
-    if (field.name == "cookie") (joined += crumbs++ > 0 ? "; " : "") += field.value;
+    if (field.name != "cookie") continue;
+    ++crumbs;
+    // An empty one at the end would leave a space there, which no field may have (RFC 9113 section 8.2.1).
+    if (!field.value.empty()) (joined += joined.empty() ? "" : "; ") += field.value;
   }
   if (crumbs > 1) fields.set("cookie", fields.keep(joined));
 }

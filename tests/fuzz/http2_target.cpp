@@ -256,7 +256,10 @@ std::vector<std::string> http2_seeds() {
 }  // namespace
 
 Target http2_target() {
-  return {"http2", http2, "proxy/http/http2", http2_seeds()};
+  const auto empty_crumb =
+      'c' + script_head(kEndHeaders | kEndStream, 1,
+                        ":method GET :scheme https :authority a.test :path / cookie a=1 cookie");
+  return {"http2", http2, "proxy/http/http2", http2_seeds(), {empty_crumb}};
 }
 
 }  // namespace weir::fuzz

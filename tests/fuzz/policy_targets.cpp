@@ -289,7 +289,8 @@ std::vector<Target> policy_targets() {
        "policy/token|base/base64",
        {claims + R"("aud":"gate"})",
         claims +
-            R"("aud":["x","gate"],"jti":"one","nbf":1.5,"allow":["GET a.test/x","b.test","preset:pypi"]})"}},
+            R"("aud":["x","gate"],"jti":"one","nbf":1.5,"allow":["GET a.test/x","b.test","preset:pypi"]})"},
+       {R"({"iss":"ci","sub":"alice","exp":0e3000,"aud":"gate"})"}},
       {"log", log_lines, "audit/(json|chain|reader/)", log_seeds()},
   };
 }
