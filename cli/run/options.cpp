@@ -61,6 +61,15 @@ void add_variable(const std::string& text, BoxSettings& settings) {
   }
 }
 
+void check_hidden(const std::vector<std::string>& paths, const launcher::Host& host) {
+  for (const auto& path : paths) {
+    if (::access(host.absolute(path).c_str(), F_OK) == 0) continue;
+    if (const auto plain = policy::check_plain_path(path); !plain)
+      throw Failure("--hide: " + plain.error().message);
+    diagnostics::warn("--hide " + path + ": there is no such file, so nothing is hidden");
+  }
+}
+
 void append(std::vector<std::string>& to, const std::vector<std::string>& more) {
   to.insert(to.end(), more.begin(), more.end());
 }
@@ -110,12 +119,7 @@ BoxSettings BoxOptions::load() const {
   append(settings.files.write, files_.write);
   append(settings.files.overlay, files_.overlay);
   append(settings.files.hide, files_.hide);
-  for (const auto& path : files_.hide) {
-    if (::access(launcher::Host::current().absolute(path).c_str(), F_OK) == 0) continue;
-    if (const auto plain = policy::check_plain_path(path); !plain)
-      throw Failure("--hide: " + plain.error().message);
-    diagnostics::warn("--hide " + path + ": there is no such file, so nothing is hidden");
-  }
+  if (!files_.hide.empty()) check_hidden(files_.hide, launcher::Host::current());
   return settings;
 }
 
