@@ -39,8 +39,9 @@ struct Asker {
 };
 
 // Called for each datagram and each TCP connection's query. Nobody: the query is REFUSED and
-// recorded as `unauthenticated`.
-using Identify =
-    std::function<std::optional<Asker>(const Endpoint& source, const Endpoint& local, Transport)>;
+// recorded as `unauthenticated`. Give `local` only for a record: with it the asking process is looked
+// for, and that of a closed socket can be found just once.
+using Identify = std::function<std::optional<Asker>(const Endpoint& source,
+                                                    const std::optional<Endpoint>& local, Transport)>;
 
 }  // namespace weir::dns

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/io/deadline.hpp"
+#include "base/seats.hpp"
 #include "dns/upstream/channel.hpp"
 #include "dns/upstream/local_names.hpp"
 
@@ -59,11 +60,18 @@ class Resolver::State final : public Cache::Listener, public std::enable_shared_
           land(question, shared);
         }) {}
 
-  std::shared_ptr<Flight> ask(const Question& question) {
-    if (const auto pending = flights_.find(question); pending != flights_.end()) return pending->second;
-    auto flight = std::make_shared<Flight>(loop, answer_at_once(question));
+  std::shared_ptr<Flight> ask(const std::string& party, const Question& question) {
+    if (const auto pending = flights_.find(question); pending != flights_.end())
+      return pending->second.flight;
+    auto flight = std::make_shared<Flight>(loop, known_answer(question));
     if (flight->answer) return flight;
-    flights_.emplace(question, flight);
+    auto seat = seats_.take(party);
+    if (seat.is_one_too_many()) {
+      flight->answer = std::make_shared<const Answer>(
+          Answer{.status = Answer::Status::overloaded, .error = "too many look-ups are under way"});
+      return flight;
+    }
+    flights_.emplace(question, Pending{flight, std::move(seat)});
     if (cache.begin(question, *this)) channel_.ask(question);
     return flight;
   }
@@ -79,7 +87,12 @@ class Resolver::State final : public Cache::Listener, public std::enable_shared_
   Cache& cache;
 
  private:
-  SharedAnswer answer_at_once(const Question& question) {
+  struct Pending {
+    std::shared_ptr<Flight> flight;
+    Seats::Seat seat;  // of the first to ask, who cannot give it back by leaving
+  };
+
+  SharedAnswer known_answer(const Question& question) {
     const auto now = Clock::now();
     if (auto cached = cache.find(question.name, question.type, now)) return cached;
     if (auto local = local_names_.find(question, now)) {
@@ -87,18 +100,17 @@ class Resolver::State final : public Cache::Listener, public std::enable_shared_
       cache.store(question, answer);
       return answer;
     }
-    if (flights_.size() < kMaxPendingQuestions) return nullptr;
-    return std::make_shared<const Answer>(
-        Answer{.status = Answer::Status::overloaded, .error = "too many look-ups are under way"});
+    return nullptr;
   }
 
   void land(const Question& question, const SharedAnswer& answer) {
-    const auto flight = flights_.extract(question).mapped();
+    const auto flight = flights_.extract(question).mapped().flight;
     flight->answer = answer;
     flight->landed.notify();
   }
 
-  std::map<Question, std::shared_ptr<Flight>> flights_;
+  Seats seats_{kMaxPendingQuestions};
+  std::map<Question, Pending> flights_;
   LocalNames local_names_;
   Channel channel_;  // last, as its destructor lands the flights
 };
@@ -114,10 +126,10 @@ SharedAnswer Resolver::cached(const policy::Hostname& name, std::uint16_t type) 
   return state_->cache.find(name.text(), type, Clock::now());
 }
 
-io::Task<SharedAnswer> Resolver::lookup(const policy::Hostname& name, std::uint16_t type) {
+io::Task<SharedAnswer> Resolver::lookup(std::string party, const policy::Hostname& name, std::uint16_t type) {
   if (auto answer = cached(name, type)) co_return answer;
-  const auto first = state_->ask({name.text(), type == kBothAddressTypes ? kTypeA : type});
-  const auto v6 = type == kBothAddressTypes ? state_->ask({name.text(), kTypeAaaa}) : nullptr;
+  const auto first = state_->ask(party, {name.text(), type == kBothAddressTypes ? kTypeA : type});
+  const auto v6 = type == kBothAddressTypes ? state_->ask(party, {name.text(), kTypeAaaa}) : nullptr;
   co_await wait_for(*first);
   if (!v6) co_return first->answer;
 

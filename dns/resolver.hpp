@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "base/io/loop.hpp"
@@ -11,7 +12,7 @@
 
 namespace weir::dns {
 
-// Different questions that one loop may wait for at once.
+// Different questions that one loop may wait for at once. They are shared out as Seats.
 constexpr std::size_t kMaxPendingQuestions = 2048;
 // How long IPv4 addresses wait for the IPv6 ones: some resolvers drop AAAA queries (RFC 4074).
 constexpr Duration kAaaaPatience{250};
@@ -30,8 +31,10 @@ class Resolver {
   SharedAnswer cached(const policy::Hostname& name, std::uint16_t type = kBothAddressTypes);
 
   // Never null, and always within a bounded time. Destroying the task is safe, and the answer is
-  // cached all the same. `name` must outlive the task.
-  io::Task<SharedAnswer> lookup(const policy::Hostname& name, std::uint16_t type = kBothAddressTypes);
+  // cached all the same. `name` must outlive the task. A new question counts against `party`, from
+  // party_of(), until it is answered or given up.
+  io::Task<SharedAnswer> lookup(std::string party, const policy::Hostname& name,
+                                std::uint16_t type = kBothAddressTypes);
 
  private:
   class State;

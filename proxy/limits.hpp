@@ -18,8 +18,6 @@ constexpr std::size_t kClientHelloBytes = 64 * kKiB;
 constexpr std::size_t kProxyHeaderBytes = 4 * kKiB;
 constexpr int kInterimResponses = 16;
 
-constexpr std::size_t kSocketsHeldForEachLeft = 3;  // by one client
-
 // For each thread
 constexpr std::size_t kSockets = 131072;
 constexpr std::size_t kReadBytes = 64 * kKiB;

@@ -114,13 +114,13 @@ void WorkerThread::close_idle_connections() {
   drain_timer_.set(kDrainInterval);
 }
 
-std::optional<dns::Asker> WorkerThread::asker_at(const Endpoint& source, const Endpoint& local,
+std::optional<dns::Asker> WorkerThread::asker_at(const Endpoint& source, const std::optional<Endpoint>& local,
                                                  dns::Transport transport) {
   auto& shared = worker_.shared;
   auto identity = identify(worker_, source.address);
   auto* account = identity.account;
   if (account == nullptr) return std::nullopt;
-  auto process = shared.process_behind(source, local, transport == dns::Transport::udp);
+  auto process = local ? shared.process_behind(source, *local, transport == dns::Transport::udp) : Process();
   dns::Asker asker{.owner = std::move(identity.edition),
                    .client = &account->client,
                    .address_check = &account->address_check,

@@ -29,7 +29,8 @@ class WorkerThread {
   void call(const std::function<void()>& work);
   void close_idle_connections();
 
-  std::optional<dns::Asker> asker_at(const Endpoint& source, const Endpoint& local, dns::Transport transport);
+  std::optional<dns::Asker> asker_at(const Endpoint& source, const std::optional<Endpoint>& local,
+                                     dns::Transport transport);
   io::Task<> accept_from(Fd listener, Port port);
   io::Task<std::unique_ptr<Tunnel>> receive(Caller& caller, Channel& client, Port port);
   io::Task<> converse(Caller& caller, Channel& client, Port port);

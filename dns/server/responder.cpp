@@ -4,7 +4,6 @@
 
 #include "audit/overrun.hpp"
 #include "base/dns_type.hpp"
-#include "dns/server.hpp"
 #include "policy/address_check.hpp"
 
 namespace weir::dns {
@@ -39,6 +38,11 @@ audit::Record attempt_of(const Exchange& exchange) {
   return record;
 }
 
+std::string party_asking(const Exchange& exchange) {
+  const auto name = exchange.asker ? std::string_view(exchange.asker->client->name) : std::string_view();
+  return party_of(name, exchange.source.address);
+}
+
 // Observe mode tells what enforcing would need.
 policy::Explanation explain_allowed(const Exchange& exchange) {
   if (exchange.verdict.decision == policy::Decision::allow) return {};
@@ -66,6 +70,17 @@ std::uint32_t seconds_left(const Answer& answer) {
 }
 
 }  // namespace
+
+std::optional<Seats::Seat> Responder::admit(Seats& seats, const Endpoint& source, const Endpoint& local) {
+  Exchange exchange{source, Transport::tcp};
+  exchange.asker = identify_(source, std::nullopt, exchange.transport);
+  auto seat = seats.take(party_asking(exchange));
+  if (!seat.is_one_too_many()) return seat;
+  exchange.asker = identify_(source, local, exchange.transport);
+  exchange.verdict = Verdict::deny(Reason::overloaded);
+  note(exchange, {"too many TCP connections to the resolver are open"});
+  return std::nullopt;
+}
 
 void Responder::begin(Exchange& exchange, std::string_view message, const Endpoint& local) {
   auto query = Query::parse(message);
@@ -126,7 +141,7 @@ void Responder::judge(Exchange& exchange) {
     if (answer(exchange, *cached)) note(exchange, explain_allowed(exchange));
     return;
   }
-  if (waiting_ >= kMaxWaitingQueries) {
+  if (waiting_.take(party_asking(exchange)).is_one_too_many()) {
     verdict = Verdict::deny(Reason::overloaded);
     return deny(exchange, Rcode::server_failure, {"too many queries are waiting for the upstream resolver"});
   }
@@ -155,10 +170,8 @@ void Responder::record(std::span<Exchange> exchanges) {
 }
 
 io::Task<> Responder::look_up(Exchange& exchange) {
-  ++waiting_;
-  const std::unique_ptr<std::size_t, void (*)(std::size_t*)> counted(&waiting_,
-                                                                     [](std::size_t* count) { --*count; });
-  const auto found = co_await resolver_.lookup(*exchange.name, exchange.query.type);
+  const auto seat = waiting_.take(party_asking(exchange));
+  const auto found = co_await resolver_.lookup(seat.party(), *exchange.name, exchange.query.type);
   if (!found->is_definite()) {
     const bool timed_out = found->status == Answer::Status::timed_out;
     reply_with(exchange,

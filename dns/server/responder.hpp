@@ -5,9 +5,11 @@
 #include <string_view>
 
 #include "audit/journal.hpp"
+#include "base/seats.hpp"
 #include "dns/answer_memory.hpp"
 #include "dns/asker.hpp"
 #include "dns/resolver.hpp"
+#include "dns/server.hpp"
 #include "dns/wire/query.hpp"
 #include "policy/verdict.hpp"
 
@@ -40,6 +42,9 @@ class Responder {
   Responder(Resolver& resolver, audit::Journal& journal, AnswerMemory& memory, Identify identify)
       : resolver_(resolver), journal_(journal), memory_(memory), identify_(std::move(identify)) {}
 
+  // One of `seats` for a new TCP connection. If its client has its share: nothing, and a record.
+  std::optional<Seats::Seat> admit(Seats& seats, const Endpoint& source, const Endpoint& local);
+
   // `exchange` has its source and transport set; it may have been used before.
   void begin(Exchange& exchange, std::string_view message, const Endpoint& local);
 
@@ -61,7 +66,7 @@ class Responder {
   audit::Journal& journal_;
   AnswerMemory& memory_;
   Identify identify_;
-  std::size_t waiting_ = 0;
+  Seats waiting_{kMaxWaitingQueries};
 };
 
 }  // namespace weir::dns

@@ -39,8 +39,10 @@ io::Task<bool> send_message(io::Socket& socket, const std::string& message) {
   co_return true;
 }
 
-io::Task<> serve_connection(io::Socket socket, Endpoint source, Responder& responder) {
+io::Task<> serve_connection(io::Socket socket, Endpoint source, Responder& responder, Seats& seats) {
   const auto local = io::local_endpoint(socket.fd()).value_or(Endpoint());
+  const auto seat = responder.admit(seats, source, local);
+  if (!seat) co_return;
   io::Deadline deadline(socket.loop());
   Exchange exchange{source, Transport::tcp};
   std::string message;
@@ -65,12 +67,11 @@ io::Task<> serve_connection(io::Socket socket, Endpoint source, Responder& respo
 }  // namespace
 
 io::Task<> serve_connections(io::Socket listener, Responder& responder) {
+  Seats seats(kMaxTcpConnections);
   io::TaskSet connections;
   for (;;) {
     auto accepted = co_await io::accept(listener);
-    if (connections.size() < kMaxTcpConnections) {
-      connections.add(serve_connection(std::move(accepted.socket), accepted.source, responder));
-    }
+    connections.add(serve_connection(std::move(accepted.socket), accepted.source, responder, seats));
     co_await listener.loop().end_of_turn();
   }
 }

@@ -4,15 +4,6 @@
 #include "proxy/limits.hpp"
 
 namespace weir::proxy {
-namespace {
-
-// Who shares a limit on sockets: a named client; else an address, or the /64 that one IPv6 host may have.
-std::string party_of(const Identity& identity, const IpAddress& source) {
-  if (identity.account != nullptr && !identity.name.empty()) return 'n' + identity.name;
-  return std::string("a").append(source.wire().substr(0, 8));
-}
-
-}  // namespace
 
 Caller::Caller(Worker& thread, const Endpoint& from) : worker(thread), lifetime_(thread.loop) {
   worker.callers.push_back(*this);
@@ -44,7 +35,9 @@ void Caller::show_token(std::string token) {
 
 void Caller::identify_anew() {
   identity_ = identify(worker, source_.address, proofs_);
-  if (const auto party = party_of(identity_, source_.address); !seat_.belongs_to(party))
+  // The name in a token that was not accepted is only a claim.
+  const auto name = identity_.account != nullptr ? std::string_view(identity_.name) : std::string_view();
+  if (const auto party = party_of(name, source_.address); !seat_.belongs_to(party))
     seat_ = worker.shared.seats.take(party);
   if (identity_.token) watch_token();
 }

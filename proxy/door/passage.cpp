@@ -46,7 +46,7 @@ io::Task<Cleared> resolve_and_check(Caller& caller, const Verdict& verdict, cons
     if (!answer) {
       // A review may change `verdict` meanwhile, and free the mirror that it points to.
       const auto asked = *name;
-      answer = co_await caller.worker.resolver.lookup(asked);
+      answer = co_await caller.worker.resolver.lookup(caller.seat().party(), asked);
     }
     if (answer->status == dns::Answer::Status::overloaded) cleared.denial = Verdict::deny(Reason::overloaded);
     if (!answer->found() && !cleared.denial) cleared.failure = lookup_failure(*answer);

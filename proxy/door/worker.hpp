@@ -5,12 +5,12 @@
 
 #include "audit/journal.hpp"
 #include "base/descriptor_limit.hpp"
+#include "base/seats.hpp"
 #include "dns/answer_memory.hpp"
 #include "dns/resolver.hpp"
 #include "proxy/door/edition.hpp"
 #include "proxy/door/origin_pool.hpp"
 #include "proxy/door/redirect_memory.hpp"
-#include "proxy/door/seats.hpp"
 #include "proxy/limits.hpp"
 
 namespace weir::proxy {

@@ -37,9 +37,9 @@ struct Worker {
     return parsed;
   }
 
-  io::Task<> ask(std::string text, std::uint16_t type) {
+  io::Task<> ask(std::string text, std::uint16_t type, std::string party = "a client") {
     const auto name = host(text);
-    const auto answer = co_await resolver.lookup(name, type);
+    const auto answer = co_await resolver.lookup(party, name, type);
     answers.push_back(answer);
     if (answers.size() == wanted) loop.stop();
   }
@@ -111,16 +111,28 @@ TEST_F(Resolving, SendsOneQueryForConcurrentAskersOnAnyThread) {
   EXPECT_EQ(upstream.count("a.example"), 1);
 }
 
-TEST_F(Resolving, RefusesAtOnceWhenTooManyQuestionsAreUnderWay) {
-  // The loop does not run, so no answer comes.
-  const auto start = [&](std::size_t i) {
-    worker.tasks.add(worker.ask("n" + std::to_string(i) + ".example", kTypeA));
+TEST_F(Resolving, GivesEachPartyThreeQuartersOfTheQuestionsThatAreLeft) {
+  std::size_t asked = 0;
+  // The loop does not run, so only a refusal comes. Each asker leaves at once, and its question stays.
+  const auto share_of = [&](const std::string& party) {
+    worker.answers.clear();
+    const auto before = asked;
+    while (worker.answers.empty() && asked < 2 * kMaxPendingQuestions)
+      worker.ask("n" + std::to_string(asked++) + ".example", kTypeA, party).start();
+    EXPECT_EQ(worker.answers.at(0)->status, Status::overloaded);
+    return asked - before - 1;
   };
-  for (std::size_t i = 0; i < kMaxPendingQuestions; ++i) start(i);
-  EXPECT_TRUE(worker.answers.empty());
-  start(kMaxPendingQuestions);
-  ASSERT_EQ(worker.answers.size(), 1U);
-  EXPECT_EQ(worker.answers[0]->status, Status::overloaded);
+  for (const std::size_t share : {1536, 384, 96, 24, 6, 1, 0})
+    EXPECT_EQ(share_of("party " + std::to_string(share)), share);
+}
+
+TEST_F(Resolving, AnAnsweredQuestionNoLongerCountsAgainstItsParty) {
+  upstream.add("*.example", "203.0.113.1");
+  for (std::size_t asked = 0; asked < kMaxPendingQuestions;) {
+    Names names;
+    while (names.size() < 64) names.push_back("n" + std::to_string(asked++) + ".example");
+    ASSERT_TRUE(worker.look_up(names, kTypeA).found()) << asked;
+  }
 }
 
 TEST_F(Resolving, SurvivesTheFirstAskerLeaving) {

@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "base/byte_reader.hpp"
+#include "tests/e2e/dns/messages.hpp"
 #include "tests/lab/connection.hpp"
 #include "tests/lab/dns_server.hpp"
 #include "tests/lab/http.hpp"
@@ -16,22 +16,6 @@ namespace {
 
 using namespace std::chrono_literals;
 using namespace std::string_literals;
-
-std::string query(int id, std::string_view name, int type = DnsServer::kA) {
-  return big_endian(id, 2) + "\1\0\0\1\0\0\0\0\0\0"s + dns_name(name) + big_endian(type, 2) + "\0\1"s;
-}
-
-std::string framed(const std::string& message) {
-  return big_endian(message.size(), 2) + message;
-}
-
-int id_of(std::string_view reply) {
-  return ByteReader(reply).u16();
-}
-
-int rcode_of(std::string_view reply) {
-  return reply.at(3) & 15;
-}
 
 struct Resolver : testing::Test {
   Resolver() { upstream.add("a.example", "203.0.113.1"); }
@@ -212,22 +196,6 @@ TEST_F(Resolver, RecordsAQueryBeforeItsAnswerComesAndServesOthersMeanwhile) {
   EXPECT_TRUE(gate->log().await_end(gate->log().await({{"host", "broken.example"}})).has("error"));
 }
 
-TEST_F(Resolver, RefusesAQueryWhenTooManyWaitAndStillAnswersFromItsCache) {
-  constexpr int kBound = 4096, kBatch = 64;
-  upstream.set_fault("slow.example", {.silent = true});
-  start("allow: [a.example, slow.example]", {}, {"--dns", "127.0.0.1:0", "--threads", "1"});
-  EXPECT_EQ(ask("a.example"), "NOERROR 203.0.113.1");
-  Connection flood(connected_socket(address, SOCK_DGRAM)), bystander(connected_socket(address, SOCK_DGRAM));
-  // Twice the bound, in case the first of them time out meanwhile.
-  for (int sent = 0; sent < 2 * kBound + kBatch; sent += kBatch) {
-    for (int i = 0; i < kBatch; ++i) flood.send(query(sent + i, "slow.example"));
-    bystander.send(query(1, "a.example"));
-    ASSERT_EQ(rcode_of(bystander.read_some()), 0);
-  }
-  gate->log().await({{"host", "slow.example"}, {"reason", "overloaded"}});
-  EXPECT_GE(std::ssize(gate->log().all({{"host", "slow.example"}, {"decision", "allow"}})), kBound);
-}
-
 TEST_F(Resolver, AnswersEachQueryOfABurstWithOneUpstreamQuery) {
   upstream.set_fault("a.example", {.delay = 100ms});
   start("allow: [a.example]");
@@ -255,21 +223,6 @@ TEST_F(Resolver, ReadsPipelinedTcpQueriesHoweverTheyAreSplit) {
     for (const int rcode : {0, 3}) EXPECT_EQ(rcode_of(client.read(id_of(client.read(2)))), rcode) << split;
     EXPECT_TRUE(client.at_end());
   }
-}
-
-TEST_F(Resolver, ClosesATcpConnectionPastItsBoundAndServesAgainOnceThereIsRoom) {
-  constexpr std::size_t kBound = 256;
-  start("allow: [a.example]", {}, {"--dns", "127.0.0.1:0", "--threads", "1"});
-  std::vector<Connection> held;
-  const auto one_more_is_answered = [&] {
-    auto& client = held.emplace_back(address);
-    client.send(framed(query(1, "a.example")));
-    return !client.at_end();
-  };
-  while (held.size() < kBound) ASSERT_TRUE(one_more_is_answered()) << held.size();
-  EXPECT_FALSE(one_more_is_answered());
-  held.front().close();
-  EXPECT_TRUE(eventually(one_more_is_answered));
 }
 
 TEST_F(Resolver, RecordsMalformedMessagesAndGoesOn) {

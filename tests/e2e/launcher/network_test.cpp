@@ -175,6 +175,17 @@ TEST_F(Network, AConnectionHasItsProgramEvenIfThatIsGoneAtOnce) {
   for (const auto& one : records) EXPECT_EQ(one["program"], "bash") << one;
 }
 
+TEST_F(Network, ATcpQueryHasItsProgramEvenIfItsSocketIsClosedAtOnce) {
+  // Held back by MSG_MORE, the query leaves only when the socket is closed.
+  run({}, {"python3", "-c", R"(
+import socket, time
+with socket.create_connection(("127.0.0.1", 53)) as resolver:
+    resolver.send(b"\0\x1b\0\1\1\0\0\1\0\0\0\0\0\0\1b\7example\0\0\1\0\1", socket.MSG_MORE)
+time.sleep(0.3))"});
+  const auto record = log().await({{"event", "dns"}, {"host", "b.example"}});
+  EXPECT_TRUE(record["program"].text().starts_with("python")) << record;
+}
+
 TEST_F(Network, TheLogJoinsACommandToItsConnectionAndTheReceiptSumsUp) {
   const auto receipt_path = home / "receipt.json";
   run(only_a + Words{"--write", ".", "--receipt", receipt_path},

@@ -1,10 +1,13 @@
-#include "proxy/door/seats.hpp"
+#include "base/seats.hpp"
 
 #include <algorithm>
 
-#include "proxy/limits.hpp"
+namespace weir {
 
-namespace weir::proxy {
+std::string party_of(std::string_view client_name, const IpAddress& source) {
+  if (!client_name.empty()) return std::string("n").append(client_name);
+  return std::string("a").append(source.wire().substr(0, 8));
+}
 
 // Each of its seats owns it, so the count of owners is the count of its seats.
 struct Seats::Party {
@@ -29,6 +32,10 @@ Seats::Seat::~Seat() {
   if (party_) party_->seats.taken_.fetch_sub(1, std::memory_order_relaxed);
 }
 
+const std::string& Seats::Seat::party() const {
+  return party_->name;
+}
+
 bool Seats::Seat::belongs_to(const std::string& party) const {
   return party_ && party_->name == party;
 }
@@ -36,7 +43,7 @@ bool Seats::Seat::belongs_to(const std::string& party) const {
 bool Seats::Seat::is_one_too_many() const {
   const auto& seats = party_->seats;
   const auto left = seats.total_ - std::min(seats.total_, seats.taken_.load(std::memory_order_relaxed));
-  return static_cast<std::size_t>(party_.use_count()) > limits::kSocketsHeldForEachLeft * left;
+  return static_cast<std::size_t>(party_.use_count()) > kSeatsHeldForEachLeft * left;
 }
 
 Seats::Seat Seats::take(const std::string& party) {
@@ -47,4 +54,4 @@ Seats::Seat Seats::take(const std::string& party) {
   return Seat(std::move(found));
 }
 
-}  // namespace weir::proxy
+}  // namespace weir

@@ -5,17 +5,25 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <string_view>
 #include <unordered_map>
 
-namespace weir::proxy {
+#include "base/ip_address.hpp"
 
-// Shares the gate's sockets out, so that no party can take them all: one that holds three times as many
-// as are left gets no more. Safe to use from every thread.
+namespace weir {
+
+constexpr std::size_t kSeatsHeldForEachLeft = 3;
+
+// Who has one share: a client with a name; else an address, or the /64 that one IPv6 host may have.
+std::string party_of(std::string_view client_name, const IpAddress& source);
+
+// Shares out something of which there is only so much, such as sockets, so that no party can take it
+// all: one that holds three times as many as are left gets no more. Safe to use from every thread.
 class Seats {
   struct Party;
 
  public:
-  // One socket, counted for as long as this lasts.
+  // Counted for as long as it lasts, which must not be longer than its Seats.
   class Seat {
    public:
     Seat() = default;
@@ -27,6 +35,7 @@ class Seats {
     ~Seat();
 
     Seat another() const { return Seat(party_); }
+    const std::string& party() const;
     bool belongs_to(const std::string& party) const;
     // Its party has more than its share, and should give this one up.
     bool is_one_too_many() const;
@@ -49,4 +58,4 @@ class Seats {
   std::unordered_map<std::string, std::weak_ptr<Party>> parties_;
 };
 
-}  // namespace weir::proxy
+}  // namespace weir

@@ -1,0 +1,111 @@
+// One client floods the resolver, and another is still served.
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+#include <sys/socket.h>
+
+#include "tests/e2e/dns/messages.hpp"
+#include "tests/lab/connection.hpp"
+#include "tests/lab/http.hpp"
+#include "tests/lab/origin.hpp"
+#include "tests/lab/weir.hpp"
+
+namespace weir::lab {
+namespace {
+
+// What is sent to one of this machine's addresses comes from that address.
+constexpr std::string_view kFlooder = kOwnAddress, kBystander = "127.0.0.1";
+
+std::string slow_name(int number) {
+  return fmt::format("n{}.slow.example", number);
+}
+
+struct Shares : testing::Test {
+  static constexpr int kQuestions = 2048, kWaitingQueries = 4096, kBatch = 64;
+
+  Shares() {
+    for (const char* name : {"cached.example", "fresh.example"}) upstream.add(name, "203.0.113.1");
+    for (int i = 0; i < 2 * kQuestions; ++i) upstream.set_fault(slow_name(i), {.silent = true});
+  }
+
+  static Connection to_resolver(std::string_view from, int type) {
+    return Connection(connected_socket(fmt::format("{}:5353", from), type));
+  }
+
+  static int rcode_for(std::string_view from, std::string_view name) {
+    auto client = to_resolver(from, SOCK_DGRAM);
+    client.send(query(1, name));
+    return rcode_of(client.read_some());
+  }
+
+  // The answers from the cache also pace the flood, so that the kernel drops none of it.
+  static void flood_with(int queries, int different_names) {
+    auto flood = to_resolver(kFlooder, SOCK_DGRAM);
+    for (int i = 0; i < queries; ++i) {
+      if (i % kBatch == 0) {
+        ASSERT_EQ(rcode_for(kFlooder, "cached.example"), 0);
+      }
+      flood.send(query(i, slow_name(i % different_names)));
+    }
+  }
+
+  DnsServer upstream;
+  Serve gate{policy("allow: ['*.example']"),
+             {"--listen", "0.0.0.0:3128", "--dns", "0.0.0.0:5353", "--anonymous", "--threads", "1"}};
+};
+
+// Each flood is twice its bound, in case the first of it times out meanwhile.
+
+TEST_F(Shares, OneClientCannotFillTheQueueOfWaitingQueries) {
+  flood_with(2 * kWaitingQueries, 1);
+  gate.log().await({{"host", slow_name(0)}, {"reason", "overloaded"}});
+  EXPECT_EQ(rcode_for(kBystander, "fresh.example"), 0);
+  EXPECT_GE(std::ssize(gate.log().all({{"host", slow_name(0)}, {"decision", "allow"}})),
+            kWaitingQueries / 4 * 3);
+}
+
+TEST_F(Shares, OneClientOfTheResolverCannotTakeEveryUpstreamQuestion) {
+  flood_with(2 * kQuestions, 2 * kQuestions);
+  gate.log().await({{"error", "too many look-ups are under way"}});
+  EXPECT_EQ(rcode_for(kBystander, "fresh.example"), 0);
+}
+
+TEST_F(Shares, OneClientOfTheProxyCannotTakeEveryUpstreamQuestion) {
+  const HttpOrigin origin("203.0.113.1:80");
+  const auto get = [](std::string_view from, const std::string& host) {
+    Connection client(fmt::format("{}:3128", from));
+    client.send(request("GET http://" + host + "/", host));
+    return client;
+  };
+  // Each asks two questions, which stay when it leaves.
+  for (int i = 0; i < kQuestions; ++i) {
+    get(kFlooder, slow_name(i));
+    if (i % kBatch == 0) {
+      ASSERT_EQ(rcode_for(kFlooder, "cached.example"), 0);
+    }
+  }
+  gate.log().await({{"event", "request"}, {"reason", "overloaded"}});
+  auto bystander = get(kBystander, "fresh.example");
+  EXPECT_EQ(read_message(bystander).status, 200);
+}
+
+TEST_F(Shares, OneClientCannotTakeEveryTcpConnection) {
+  constexpr std::size_t kShare = 192;
+  std::vector<Connection> held;
+  const auto one_more_is_answered = [&](std::string_view from) {
+    auto& client = held.emplace_back(to_resolver(from, SOCK_STREAM));
+    client.send(framed(query(1, "cached.example")));
+    return !client.at_end();
+  };
+  while (held.size() < kShare) ASSERT_TRUE(one_more_is_answered(kFlooder)) << held.size();
+  EXPECT_FALSE(one_more_is_answered(kFlooder));
+  const auto record = gate.log().await({{"event", "dns"}, {"decision", "deny"}, {"reason", "overloaded"}});
+  EXPECT_TRUE(record["source"].text().starts_with(kFlooder));
+
+  EXPECT_TRUE(one_more_is_answered(kBystander));
+  held.back().close();
+  held.front().close();
+  EXPECT_TRUE(eventually([&] { return one_more_is_answered(kFlooder); }));
+}
+
+}  // namespace
+}  // namespace weir::lab
