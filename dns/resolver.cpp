@@ -18,6 +18,8 @@ constexpr Duration kPartialLifetime{2000};
 struct Flight {
   explicit Flight(io::Loop& loop, SharedAnswer known = nullptr) : answer(std::move(known)), landed(loop) {}
 
+  bool was_refused() const { return answer && answer->status == Answer::Status::overloaded; }
+
   SharedAnswer answer;
   io::Signal landed;
 };
@@ -130,6 +132,9 @@ io::Task<SharedAnswer> Resolver::lookup(std::string party, const policy::Hostnam
   if (auto answer = cached(name, type)) co_return answer;
   const auto first = state_->ask(party, {name.text(), type == kBothAddressTypes ? kTypeA : type});
   const auto v6 = type == kBothAddressTypes ? state_->ask(party, {name.text(), kTypeAaaa}) : nullptr;
+  // Half an answer would be cached for every party, though only this one is at its share.
+  if (v6 && v6->was_refused()) co_return v6->answer;
+  if (first->was_refused()) co_return first->answer;
   co_await wait_for(*first);
   if (!v6) co_return first->answer;
 

@@ -126,6 +126,22 @@ TEST_F(Resolving, GivesEachPartyThreeQuartersOfTheQuestionsThatAreLeft) {
     EXPECT_EQ(share_of("party " + std::to_string(share)), share);
 }
 
+TEST_F(Resolving, APartyAtItsShareLeavesNoHalfAnswerForTheOthers) {
+  for (const char* ip : {"203.0.113.1", "2001:db8::1"}) upstream.add("*.example", ip);
+  ASSERT_TRUE(worker.look_up({"four.example"}, kTypeA).found());
+  ASSERT_TRUE(worker.look_up({"six.example"}, kTypeAaaa).found());
+  worker.answers.clear();
+  worker.wanted = 0;
+  for (std::size_t i = 0; i < kMaxPendingQuestions && worker.answers.empty(); ++i)
+    worker.ask("n" + std::to_string(i) + ".example", kTypeA).start();
+
+  for (const char* name : {"four.example", "six.example"}) {
+    worker.ask(name, kBothAddressTypes).start();
+    EXPECT_EQ(worker.answers.back()->status, Status::overloaded) << name;
+    EXPECT_EQ(worker.resolver.cached(host(name)), nullptr) << name;
+  }
+}
+
 TEST_F(Resolving, AnAnsweredQuestionNoLongerCountsAgainstItsParty) {
   upstream.add("*.example", "203.0.113.1");
   for (std::size_t asked = 0; asked < kMaxPendingQuestions;) {
