@@ -38,9 +38,9 @@ audit::Record attempt_of(const Exchange& exchange) {
   return record;
 }
 
+// All whom the policy does not know are one party, so that they cannot crowd its clients out.
 std::string party_asking(const Exchange& exchange) {
-  const auto name = exchange.asker ? std::string_view(exchange.asker->client->name) : std::string_view();
-  return party_of(name, exchange.source.address);
+  return exchange.asker ? party_of(exchange.asker->client->name, exchange.source.address) : "strangers";
 }
 
 // Observe mode tells what enforcing would need.

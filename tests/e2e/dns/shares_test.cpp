@@ -19,16 +19,28 @@ std::string slow_name(int number) {
   return fmt::format("n{}.slow.example", number);
 }
 
+Connection to_resolver(std::string_view from, int type) {
+  return Connection(connected_socket(fmt::format("{}:5353", from), type));
+}
+
+struct TcpClients {
+  static constexpr std::size_t kShare = 192;
+
+  bool one_more_is_answered(std::string_view from) {
+    auto& client = held.emplace_back(to_resolver(from, SOCK_STREAM));
+    client.send(framed(query(1, "cached.example")));
+    return !client.at_end();
+  }
+
+  std::vector<Connection> held;
+};
+
 struct Shares : testing::Test {
   static constexpr int kQuestions = 2048, kWaitingQueries = 4096, kBatch = 64;
 
   Shares() {
     for (const char* name : {"cached.example", "fresh.example"}) upstream.add(name, "203.0.113.1");
     for (int i = 0; i < 2 * kQuestions; ++i) upstream.set_fault(slow_name(i), {.silent = true});
-  }
-
-  static Connection to_resolver(std::string_view from, int type) {
-    return Connection(connected_socket(fmt::format("{}:5353", from), type));
   }
 
   static int rcode_for(std::string_view from, std::string_view name) {
@@ -89,22 +101,33 @@ TEST_F(Shares, OneClientOfTheProxyCannotTakeEveryUpstreamQuestion) {
 }
 
 TEST_F(Shares, OneClientCannotTakeEveryTcpConnection) {
-  constexpr std::size_t kShare = 192;
-  std::vector<Connection> held;
-  const auto one_more_is_answered = [&](std::string_view from) {
-    auto& client = held.emplace_back(to_resolver(from, SOCK_STREAM));
-    client.send(framed(query(1, "cached.example")));
-    return !client.at_end();
-  };
-  while (held.size() < kShare) ASSERT_TRUE(one_more_is_answered(kFlooder)) << held.size();
-  EXPECT_FALSE(one_more_is_answered(kFlooder));
+  TcpClients tcp;
+  while (tcp.held.size() < TcpClients::kShare)
+    ASSERT_TRUE(tcp.one_more_is_answered(kFlooder)) << tcp.held.size();
+  EXPECT_FALSE(tcp.one_more_is_answered(kFlooder));
   const auto record = gate.log().await({{"event", "dns"}, {"decision", "deny"}, {"reason", "overloaded"}});
   EXPECT_TRUE(record["source"].text().starts_with(kFlooder));
 
-  EXPECT_TRUE(one_more_is_answered(kBystander));
-  held.back().close();
-  held.front().close();
-  EXPECT_TRUE(eventually([&] { return one_more_is_answered(kFlooder); }));
+  EXPECT_TRUE(tcp.one_more_is_answered(kBystander));
+  tcp.held.back().close();
+  tcp.held.front().close();
+  EXPECT_TRUE(eventually([&] { return tcp.one_more_is_answered(kFlooder); }));
+}
+
+TEST(SharesByName, AClientHasOneForAllItsAddressesAndStrangersHaveOneBetweenThem) {
+  const auto second_address = fmt::format("[{}]", kOwnAddress6);
+  const auto named = fmt::format("  flooder: {{sources: [{}, '{}']}}\n", kFlooder, kOwnAddress6);
+  for (const auto& flooder : {named, std::string()}) {
+    SCOPED_TRACE(flooder);
+    const Serve gate(
+        policy("allow: []", fmt::format("clients:\n  bystander: {{sources: [{}]}}\n{}", kBystander, flooder)),
+        {"--dns", "[::]:5353", "--threads", "1"});
+    TcpClients tcp;
+    while (tcp.held.size() < TcpClients::kShare)
+      ASSERT_TRUE(tcp.one_more_is_answered(tcp.held.size() % 2 == 0 ? kFlooder : second_address));
+    EXPECT_FALSE(tcp.one_more_is_answered(second_address));
+    EXPECT_TRUE(tcp.one_more_is_answered(kBystander));
+  }
 }
 
 }  // namespace
