@@ -183,9 +183,9 @@ std::string sidecar_manifest(const std::string& rules) {
   auto deployment = replaced(folder.read("deployment.yaml"), "      containers:\n", "");
   deployment = replaced(deployment, "        - name: weir\n", "      containers:\n        - name: weir\n");
   deployment = replaced(deployment, "livenessProbe", "readinessProbe");
-  // Podman 4.3 may try to remove an init container before it has seen it end.
-  deployment = replaced(deployment, "metadata:\n",
-                        "metadata:\n  annotations: {io.podman.annotations.init.container.type: always}\n");
+  // Podman 4.3 gives an init container the pod's policy, and would run it again after each success.
+  deployment =
+      replaced(deployment, "      initContainers:\n", "      restartPolicy: Never\n      initContainers:\n");
   deployment = replaced(deployment, "- {name: weir-metrics, containerPort: 9464}", "");
   folder.write("deployment.yaml", replaced(deployment, "restartPolicy: Always", ""));
   folder.write("kustomization.yaml", replaced(folder.read("kustomization.yaml"), "admission.yaml, ", ""));
