@@ -3,11 +3,10 @@
 #include "base/ip_address.hpp"
 #include "bench/proxies.hpp"
 #include "tests/lab/connection.hpp"
+#include "tests/lab/dns_messages.hpp"
 
 namespace weir::bench {
 namespace {
-
-using namespace std::string_literals;
 
 constexpr std::size_t kAskers = 64;
 
@@ -18,7 +17,7 @@ bool has_the_address(std::string_view answer) {
 }
 
 Figures ask_from_cache(const Proxy& resolver, Duration time) {
-  const auto query = "id\1\0\0\1\0\0\0\0\0\0"s + lab::dns_name(kHost) + "\0\1\0\1"s;
+  const auto query = lab::dns_query(1, kHost);
   std::vector<Stream> askers;
   while (askers.size() < kAskers) askers.emplace_back(lab::connected_socket(resolver.address(), SOCK_DGRAM));
   ask(askers.front(), query, has_the_address);

@@ -8,7 +8,7 @@
 #include <array>
 
 #include "base/ip_address.hpp"
-#include "tests/lab/dns_server.hpp"
+#include "tests/lab/dns_messages.hpp"
 #include "tests/lab/system_call.hpp"
 
 namespace weir::lab {
@@ -92,8 +92,8 @@ Connection Gateway::knock(const Place& place, Answer& answer) {
   if (door_ == Door::capture) {
     if (!address_in(place.host)) {
       Connection resolver(socket_to(kResolver, SOCK_DGRAM));
-      resolver.send("id\1\0\0\1\0\0\0\0\0\0"s + dns_name(place.host) +
-                    big_endian(contains(place.address, ":") ? DnsServer::kAaaa : DnsServer::kA, 2) + "\0\1"s);
+      resolver.send(
+          dns_query(1, place.host, contains(place.address, ":") ? DnsServer::kAaaa : DnsServer::kA));
       resolver.read_some();
     }
     return connect(place.endpoint());

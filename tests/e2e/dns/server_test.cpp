@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "tests/e2e/dns/messages.hpp"
 #include "tests/lab/connection.hpp"
+#include "tests/lab/dns_messages.hpp"
 #include "tests/lab/dns_server.hpp"
 #include "tests/lab/http.hpp"
 #include "tests/lab/origin.hpp"
@@ -188,7 +188,7 @@ TEST_F(Resolver, RecordsAQueryBeforeItsAnswerComesAndServesOthersMeanwhile) {
   upstream.set_fault("broken.example", {.rcode = 2});
   start("allow: [a.example, slow.example, broken.example]");
   Connection waiting(connected_socket(address, SOCK_DGRAM));
-  waiting.send(query(1, "slow.example"));
+  waiting.send(dns_query(1, "slow.example"));
   ASSERT_TRUE(eventually([&] { return upstream.count("slow") > 0; }));
   EXPECT_EQ(gate->log().all({{"host", "slow.example"}, {"decision", "allow"}}).size(), 1U);
   EXPECT_EQ(ask("a.example"), "NOERROR 203.0.113.1");
@@ -200,7 +200,7 @@ TEST_F(Resolver, AnswersEachQueryOfABurstWithOneUpstreamQuery) {
   upstream.set_fault("a.example", {.delay = 100ms});
   start("allow: [a.example]");
   Connection client(connected_socket(address, SOCK_DGRAM));
-  for (int id = 0; id < 100; ++id) client.send(query(id, id % 2 == 0 ? "a.example" : "b.example"));
+  for (int id = 0; id < 100; ++id) client.send(dns_query(id, id % 2 == 0 ? "a.example" : "b.example"));
   std::set<int> answered;
   while (answered.size() < 100) {
     const auto reply = client.read_some();
@@ -213,7 +213,7 @@ TEST_F(Resolver, AnswersEachQueryOfABurstWithOneUpstreamQuery) {
 
 TEST_F(Resolver, ReadsPipelinedTcpQueriesHoweverTheyAreSplit) {
   start("allow: [a.example]");
-  const auto bytes = framed(query(1, "a.example")) + framed(query(2, "b.example"));
+  const auto bytes = framed(dns_query(1, "a.example")) + framed(dns_query(2, "b.example"));
   for (std::size_t split = 1; split < bytes.size(); ++split) {
     Connection client(address);
     client.send(bytes.substr(0, split));
@@ -229,8 +229,8 @@ TEST_F(Resolver, RecordsMalformedMessagesAndGoesOn) {
   start("allow: [a.example]");
   Connection client(connected_socket(address, SOCK_DGRAM));
   client.send("x");
-  client.send(query(1, "a.example").replace(2, 1, "\x81"));
-  client.send(query(2, "a.example").substr(0, 15));
+  client.send(dns_query(1, "a.example").replace(2, 1, "\x81"));
+  client.send(dns_query(2, "a.example").substr(0, 15));
   const auto reply = client.read_some();
   EXPECT_EQ(id_of(reply), 2);
   EXPECT_EQ(rcode_of(reply), 1);

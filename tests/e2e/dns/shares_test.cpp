@@ -3,8 +3,8 @@
 #include <gtest/gtest.h>
 #include <sys/socket.h>
 
-#include "tests/e2e/dns/messages.hpp"
 #include "tests/lab/connection.hpp"
+#include "tests/lab/dns_messages.hpp"
 #include "tests/lab/http.hpp"
 #include "tests/lab/origin.hpp"
 #include "tests/lab/weir.hpp"
@@ -28,7 +28,7 @@ struct TcpClients {
 
   bool one_more_is_answered(std::string_view from) {
     auto& client = held.emplace_back(to_resolver(from, SOCK_STREAM));
-    client.send(framed(query(1, "cached.example")));
+    client.send(framed(dns_query(1, "cached.example")));
     return !client.at_end();
   }
 
@@ -45,7 +45,7 @@ struct Shares : testing::Test {
 
   static int rcode_for(std::string_view from, std::string_view name) {
     auto client = to_resolver(from, SOCK_DGRAM);
-    client.send(query(1, name));
+    client.send(dns_query(1, name));
     return rcode_of(client.read_some());
   }
 
@@ -56,7 +56,7 @@ struct Shares : testing::Test {
       if (i % kBatch == 0) {
         ASSERT_EQ(rcode_for(kFlooder, "cached.example"), 0);
       }
-      flood.send(query(i, slow_name(i % different_names)));
+      flood.send(dns_query(i, slow_name(i % different_names)));
     }
   }
 

@@ -8,7 +8,7 @@
 
 namespace weir::lab {
 
-inline std::string query(int id, std::string_view name, int type = DnsServer::kA) {
+inline std::string dns_query(int id, std::string_view name, int type = DnsServer::kA) {
   using namespace std::string_literals;
   return big_endian(id, 2) + "\1\0\0\1\0\0\0\0\0\0"s + dns_name(name) + big_endian(type, 2) + "\0\1"s;
 }
