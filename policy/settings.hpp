@@ -194,6 +194,7 @@ struct AuditSettings {
 
 struct AlertSettings {
   std::vector<std::string> command;
+  bool denials = false;
 };
 
 // A file that the policy was read from or names. A box must not change it, nor read it if it is secret.

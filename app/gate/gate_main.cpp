@@ -8,6 +8,7 @@
 #include <iterator>
 
 #include "app/gate/activity.hpp"
+#include "app/gate/alert_choice.hpp"
 #include "app/gate/confine.hpp"
 #include "app/gate/denial_file.hpp"
 #include "app/gate/refusals.hpp"
@@ -135,10 +136,10 @@ class OrderHandler {
       find_process_ = std::bind_front(&SupervisorLink::find_process, &supervisor_);
     }
     if (setup.has_alert_command) {
-      log_->observe([this](const audit::Record& record) {
-        if (record.is_alert() || record.event == audit::Event::question)
-          supervisor_.alert(log_->to_json(record));
-      });
+      log_->observe(
+          [this, choice = AlertChoice(setup.alerts_on_denials)](const audit::Record& record) mutable {
+            if (choice.wants(record, Clock::now())) supervisor_.alert(log_->to_json(record));
+          });
     }
     proxy::GateOptions options{
         .for_box = settings.for_box,

@@ -81,6 +81,7 @@ struct GateSetup {
   audit::LogStart log;
   FileSnapshot signing_key;
   bool has_alert_command = false;
+  bool alerts_on_denials = false;
 };
 
 // What differs from one kernel to the next.

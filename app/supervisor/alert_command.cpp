@@ -8,7 +8,17 @@
 namespace weir::app {
 
 void AlertCommand::post(std::string line) {
-  if (!queue_.post([this, input = std::move(line)] { deliver(input); })) ++dropped_;
+  // Inside a JSON string these quotes would be escaped.
+  const bool is_denial =
+      line.find(R"(,"decision":")") != line.npos && line.find(R"(,"alert":true)") == line.npos;
+  const auto job = [this, is_denial, input = std::move(line)] {
+    if (is_denial) --waiting_denials_;
+    deliver(input);
+  };
+  const bool has_room = !is_denial || ++waiting_denials_ <= kMaxWaitingDenials;
+  if (has_room && queue_.post(job)) return;
+  if (is_denial) --waiting_denials_;
+  ++dropped_;
 }
 
 AlertCommand::~AlertCommand() {

@@ -15,6 +15,8 @@ namespace weir::app {
 class AlertCommand {
  public:
   static constexpr std::size_t kMaxWaiting = 64;
+  // Of those, so that denials cannot crowd out alerts.
+  static constexpr std::size_t kMaxWaitingDenials = 16;
   static constexpr Duration kTimeout{10'000};
 
   explicit AlertCommand(std::vector<std::string> words) : words_(std::move(words)) {}
@@ -29,6 +31,7 @@ class AlertCommand {
   std::vector<std::string> words_;
   std::atomic<Instant> give_up_at_ = Instant::max();
   std::atomic<std::size_t> dropped_ = 0;
+  std::atomic<std::size_t> waiting_denials_ = 0;
   JobQueue queue_{kMaxWaiting};
 };
 

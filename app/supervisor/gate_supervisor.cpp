@@ -63,9 +63,9 @@ GateProtections GateSupervisor::set_up(GateSettings settings, const policy::Poli
   process_.serve(std::move(services));
 
   const auto& start = log_file_->start();
-  OrderMessage order{
-      GateOrder::set_up, 0,
-      sandbox::encode(GateSetup{std::move(settings), start, signing_key_, alerts_.has_value()})};
+  OrderMessage order{GateOrder::set_up, 0,
+                     sandbox::encode(GateSetup{std::move(settings), start, signing_key_, alerts_.has_value(),
+                                               policy.alerts.denials})};
   order.descriptors.push_back(must_open(log_file_->share(), "cannot hand over the log"));
   if (start.is_stream) {
     chain_position_ = must_open(::memfd_create("chain", MFD_CLOEXEC), "cannot make a memfd");

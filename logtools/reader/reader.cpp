@@ -57,6 +57,7 @@ class Merge {
   Result<> run(const std::function<void(const Entry&)>& visit) {
     auto unopened = logs_.begin();
     while (!failure_ && (!ready_.empty() || !waiting_.empty() || unopened != logs_.end())) {
+      if (options_.is_over && options_.is_over()) break;
       if (unopened != logs_.end() && (ready_.empty() || first_of(*unopened) <= ready_.front()->order())) {
         const auto mode = ready_.size() < kMaxOpenLogs ? ReadMode::once : ReadMode::sparing;
         advance(std::make_unique<Cursor>(*unopened++, verifier_, mode));

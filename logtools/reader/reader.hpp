@@ -26,6 +26,8 @@ struct ReadOptions {
   bool follow = false;
   // Called before each wait: the time to flush output.
   std::function<void()> on_wait;
+  // Asked after each record and each wait. True ends the reading.
+  std::function<bool()> is_over;
   // Called now and then with the bytes read and the bytes in all, which is 0 for a pipe.
   std::function<void(std::uint64_t, std::uint64_t)> on_progress;
   // Told of each damaged line as "FILE:LINE: ...". By default a warning on standard error.

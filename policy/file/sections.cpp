@@ -226,7 +226,10 @@ std::vector<yaml::Field> section_fields(Loading& loading) {
       {"alerts",
        [&](const Node& node) {
          node.read(
-             {{"command", [&](const Node& words) { policy.alerts.command = loading.read_command(words); }}});
+             {{"command", [&](const Node& words) { policy.alerts.command = loading.read_command(words); }},
+              {"denials", [&](const Node& flag) { policy.alerts.denials = flag.boolean(); }}});
+         if (policy.alerts.denials && policy.alerts.command.empty())
+           node.fail("alerts.denials needs alerts.command, the program that gets them");
        }},
       {"tests",
        [&](const Node& list) {
