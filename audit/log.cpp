@@ -29,6 +29,7 @@ struct Log::State {
   State(std::unique_ptr<Sink> sink, const LogStart& start, std::optional<CheckpointKey> key,
         ChainPosition* position)
       : run(start.options.run),
+        attribution(start.options.attribution),
         is_signed(key.has_value()),
         for_box(start.options.for_box),
         writer(std::move(sink), start, std::move(key)),
@@ -70,6 +71,7 @@ struct Log::State {
   }
 
   const std::string run;
+  const std::string attribution;
   const bool is_signed;
   const bool for_box;
   std::atomic<bool> failing = false;
@@ -156,6 +158,9 @@ void Log::add(Batch& batch, const Record& record) {
   }
   const auto before = batch.bytes();
   append_entry(batch.lines_, record);
+  // Not a part of `extra`, which is left out if it is too long.
+  if (record.event == Event::start && !state_->attribution.empty())
+    batch.lines_.insert(batch.lines_.size() - 1, "," + state_->attribution);
   if (state_->shares && state_->shares->count(record, batch.bytes() - before + kFrameBytes, Clock::now()))
     add_share_alert(batch, record);
   // Even a gate that is killed at once has then shown that its run is signed.

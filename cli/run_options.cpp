@@ -1,5 +1,6 @@
 #include "cli/run_options.hpp"
 
+#include "app/attribution.hpp"
 #include "base/diagnostics.hpp"
 
 namespace weir::cli {
@@ -14,6 +15,7 @@ void RunOptions::add_to(Command& command) {
         "Exit with 123 if the command succeeds, but there is one of: denied, alert, finding"},
        {"--ask-key", &request_.ask_key, "KEY", "Opens the prompt (default $WEIR_ASK_KEY, else ctrl-])"},
        {"--log", &request_.log, "FILE", "The audit log (default: under $XDG_STATE_HOME/weir)"},
+       {"--label", &labels_, "KEY=VALUE", "Mark the run in its log, for weir log --label"},
        {"--receipt", &request_.receipt, "FILE", "Write what the run did here, as JSON"},
        {"-q,--quiet", &quiet_, "", "Print no denials and no summary"}});
 }
@@ -21,6 +23,7 @@ void RunOptions::add_to(Command& command) {
 app::RunRequest RunOptions::load(const BoxOptions::AddSources& add_sources) const {
   if (quiet_) diagnostics::be_quiet();
   auto request = request_;
+  request.attribution = app::attribution_members(labels_);
   request.settings = box_.load(add_sources);
   return request;
 }

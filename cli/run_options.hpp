@@ -15,6 +15,7 @@ class RunOptions {
  private:
   BoxOptions box_;
   app::RunRequest request_;
+  std::vector<std::string> labels_;
   bool quiet_ = false;
 };
 

@@ -164,6 +164,7 @@ std::vector<policy::NamedFile> RunFiles::guarded() const {
 void RunFiles::open_log(const launcher::FilePlan& plan, GateSupervisor& gate) const {
   auto options = audit::LogOptions::from(request_.settings.policy->audit,
                                          request_.log.value_or(run_.log_path()), run_.id);
+  options.attribution = request_.attribution;
   const auto resolved = launcher::resolve_path(launcher::join(plan.working_directory, options.path));
   if (request_.log && options.rotate_bytes != 0 && resolved && plan.hidden.contains(resolved->path)) {
     // The file that rotation would start could not be hidden any more.
@@ -181,8 +182,9 @@ void RunFiles::record_refusal(const launcher::Launch& launch, std::string_view w
   if (kept_ || !request_.log) return;
   const auto& policy = *request_.settings.policy;
   // If this fails, the log itself was most likely the cause, which the user is about to be told.
-  if (record_refused_run(audit::LogOptions::from(policy.audit, *request_.log, run_.id), policy, launch, why))
-    std::erase(created_, *request_.log);
+  auto options = audit::LogOptions::from(policy.audit, *request_.log, run_.id);
+  options.attribution = request_.attribution;
+  if (record_refused_run(options, policy, launch, why)) std::erase(created_, *request_.log);
 }
 
 void RunFiles::keep() {

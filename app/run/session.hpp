@@ -17,6 +17,7 @@ struct RunRequest {
   bool sanitize = false;
   bool continues = false;
   std::vector<std::string> fail_on;
+  std::string attribution;  // from attribution_members()
 };
 
 // One run, from the plan of its files to its receipt. Returns weir's exit code, or throws a Failure.

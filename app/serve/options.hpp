@@ -15,6 +15,7 @@ struct ServeOptions {
   std::vector<std::string> listen_tls;
   std::vector<std::string> dns;
   std::vector<std::string> balancers;
+  std::vector<std::string> labels;
   std::optional<std::string> tls_cert;
   std::optional<std::string> tls_key;
   std::optional<std::string> client_ca;

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <filesystem>
 
+#include "app/attribution.hpp"
 #include "app/control/control_socket.hpp"
 #include "app/gate/confine.hpp"
 #include "app/serve/capture.hpp"
@@ -146,6 +147,7 @@ audit::JsonMembers gate_protection_members(const GateProtections& gate, const Ca
 int serve(const ServeOptions& options) {
   auto settings = gate_settings(options);
   const auto drain_time = parse_duration(options.drain.value_or(kUsualDrain)).value();
+  const auto attribution = attribution_members(options.labels);
   FileWatch watch;
   auto loaded = LoadedPolicy::load(options.sources, {.leaves_out_listed_names = true});
   const auto policy = loaded.policy;
@@ -167,7 +169,9 @@ int serve(const ServeOptions& options) {
   settings.other_listeners = bound.metrics_address;
   const auto state = options.state ? std::make_unique<ContainmentFile>(*options.state) : nullptr;
   const auto control_socket = options.control ? std::make_unique<ControlSocket>(*options.control) : nullptr;
-  gate.open_log(audit::LogOptions::from(policy->audit, options.log.value_or("-"), audit::new_run_id()));
+  auto log = audit::LogOptions::from(policy->audit, options.log.value_or("-"), audit::new_run_id());
+  log.attribution = attribution;
+  gate.open_log(log);
   drop_capabilities(*policy);  // before the first thread, since each has its own
   const auto protections =
       gate_protection_members(gate.set_up(std::move(settings), *policy), capture, *policy);

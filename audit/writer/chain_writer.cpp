@@ -41,6 +41,7 @@ void append_entry(std::string& entries, const Record& record) {
 ChainWriter::ChainWriter(std::unique_ptr<Sink> sink, const LogStart& start, std::optional<CheckpointKey> key)
     : sink_(std::move(sink)),
       run_(start.options.run),
+      attribution_(start.options.attribution),
       key_(std::move(key)),
       position_(start.position),
       change_(start.change) {
@@ -82,7 +83,8 @@ bool ChainWriter::catch_up() {
 bool ChainWriter::begin_file() {
   JsonMembers more;
   more.text("previous_chain", position_.digest.hex());
-  Record first{.event = Event::checkpoint, .extra = more.members()};
+  const auto members = more.members() + (attribution_.empty() ? "" : ",") + attribution_;
+  Record first{.event = Event::checkpoint, .extra = members};
   if (change_ == LogChange::lost) {
     first.event = Event::gap;
     first.error = "the log was removed or cut short while the gate was writing it";

@@ -59,6 +59,7 @@ class ChainWriter {
 
   std::unique_ptr<Sink> sink_;
   std::string run_;
+  std::string attribution_;
   std::optional<CheckpointKey> key_;
   ChainPosition position_;
   LogChange change_;

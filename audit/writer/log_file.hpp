@@ -21,6 +21,9 @@ struct LogOptions {
   std::size_t keep = 20;           // rotated files
   std::string signing_key;         // the path of an Ed25519 private key in PEM; empty: unsigned
   bool for_box = false;            // all traffic is then one client's, whichever address it comes from
+  // JSON members that say whose run it is. They go into `start`, and again to the top of each later file,
+  // since rotation removes the first.
+  std::string attribution;
 
   static LogOptions from(const policy::AuditSettings& settings, std::string path, std::string run);
 };

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <memory>
 
 #include "base/diagnostics.hpp"
@@ -24,7 +25,10 @@ int list_records(const Flags& flags) {
   const LogSelection selection(flags.selection);
 
   LogDisplay terminal;
-  logtools::Listing listing(format, terminal.wants_colour());
+  const bool merged = std::ranges::any_of(selection.sources, [&](const logtools::Source& source) {
+    return logtools::unrotated_path(source.path) != logtools::unrotated_path(selection.sources.front().path);
+  });
+  logtools::Listing listing(format, terminal.wants_colour(), merged);
   logtools::Summary summary;
   if (fail_on.finding) add_earlier_runs(selection.sources, summary);
   const auto show = [&] { terminal.print(listing.take()); };

@@ -20,6 +20,7 @@ Command serve_command() {
         "Where the proxy listens (default 127.0.0.1:3128; :PORT is everywhere); may be repeated"},
        {"--dns", &options->dns, "ADDR:PORT", "Also answer DNS here, over UDP and TCP; may be repeated"},
        {"--log", &options->log, "FILE", "The audit log (default -, standard output)"},
+       {"--label", &options->labels, "KEY=VALUE", "Mark this gate in its log, for weir log --label"},
        {"--threads", &options->threads, "N", "Event loops (default 1)"},
        {"--anonymous", &options->anonymous, "",
         "Serve whoever can connect, beyond loopback or with credentials"},

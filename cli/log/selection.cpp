@@ -9,6 +9,7 @@
 #include "base/descriptor_limit.hpp"
 #include "base/diagnostics.hpp"
 #include "logtools/query/summary.hpp"
+#include "logtools/query/wording.hpp"
 
 namespace weir::cli {
 namespace {
@@ -27,6 +28,14 @@ void mention_rotated_files(const std::vector<logtools::Source>& sources) {
       diagnostics::info(
           fmt::format("{0} has older, rotated files; to read them too, name {0}*", source.path));
     }
+  }
+}
+
+void mention_unknown_labels(const logtools::Filter& filter) {
+  if (const auto count = filter.records_of_unknown_labels(); count > 0) {
+    diagnostics::warn(fmt::format(
+        "--label left out {} of runs whose labels are not known; name the file in which they start too",
+        logtools::counted(count, "record")));
   }
 }
 
@@ -60,6 +69,8 @@ std::vector<Option> SelectionFlags::options(std::vector<Option> more) {
       {"--until", &filter.until, "TIME", "Up to this time; a date includes its whole day"},
       {"--host", &filter.hosts, "RULE", "Destinations that this rule covers, such as .example.com"},
       {"--client", &filter.clients, "NAME", "A client, by name or source address"},
+      {"--token", &filter.tokens, "ID", "What was done with the token that has this id"},
+      {"--label", &filter.labels, "KEY=VALUE", "Runs with this label, machine, pod, namespace or node"},
       {"--program", &filter.programs, "NAME", "A program, by name or path"},
       {"--event", &filter.events, "EVENT", "Such as dns, connect, request or exec"},
       {"--reason", &filter.reasons, "REASON", "Such as not-allowed or metadata"},
@@ -98,6 +109,7 @@ std::uint64_t LogSelection::read(LogDisplay& terminal,
     ++passed;
     visit(entry);
   });
+  mention_unknown_labels(filter);
   if (verification != nullptr) *verification = std::move(totals.verification);
   return passed;
 }
@@ -117,7 +129,9 @@ logtools::Verification LogSelection::read_with_ends(LogDisplay& terminal,
     if (opens && open.size() < logtools::kMaxOpenConnections) open.insert(key());
     visit(entry);
   };
-  return read_unfiltered(sources, terminal, options, choose).verification;
+  auto totals = read_unfiltered(sources, terminal, options, choose);
+  mention_unknown_labels(filter);
+  return std::move(totals.verification);
 }
 
 }  // namespace weir::cli

@@ -305,6 +305,11 @@ void list_denials(const Traffic& traffic, std::vector<std::string>& notes) {
 
 }  // namespace
 
+Draft::Level propose_rules(const Traffic& traffic, const ClientTraffic& client,
+                           const ProposalOptions& options) {
+  return Proposer(traffic, client, options).propose();
+}
+
 std::string propose_policy(const Traffic& traffic, const ProposalOptions& options) {
   Draft draft;
   draft.preface = {fmt::format("Learned from {}.", counted(traffic.decisions(), "decision")),
@@ -316,7 +321,7 @@ std::string propose_policy(const Traffic& traffic, const ProposalOptions& option
                                         traffic.dropped_passes(), Traffic::kMaxDestinations));
   }
   for (const auto& [name, client] : traffic.clients()) {
-    auto level = Proposer(traffic, client, options).propose();
+    auto level = propose_rules(traffic, client, options);
     if (traffic.clients().size() == 1) {
       draft.top = std::move(level);
     } else {

@@ -28,6 +28,8 @@ class Replay {
   explicit Replay(const policy::Policy& policy) : policy_(policy) {}
 
   void add(const Entry& entry);
+  // One attempt, without counting it. `client` is null for one that the policy does not know.
+  policy::Verdict judge(const policy::Client* client, const LoggedAttempt& attempt);
 
   const Totals& totals() const { return totals_; }
   // Printable lines, each with the number of attempts that it stands for.
@@ -40,7 +42,6 @@ class Replay {
  private:
   void compare(const Entry& entry, policy::Decision logged, const policy::Verdict& verdict,
                const std::string& what);
-  policy::Verdict judge(const policy::Client* client, const LoggedAttempt& attempt);
 
   const policy::Policy& policy_;
   Totals totals_;

@@ -89,6 +89,8 @@ std::string describe(const FilterFlags& flags) {
   if (flags.until) add("--until", {*flags.until});
   add("--host", flags.hosts);
   add("--client", flags.clients);
+  add("--token", flags.tokens);
+  add("--label", flags.labels);
   add("--program", flags.programs);
   add("--event", flags.events);
   add("--reason", flags.reasons);
@@ -126,6 +128,12 @@ Result<Filter> Filter::parse(const FilterFlags& flags, WallTime now) {
   filter.events_ = std::move(*events);
   filter.reasons_ = std::move(*reasons);
   filter.decisions_ = std::move(*decisions);
+  auto labels = LabelFilter::parse(flags.labels);
+  if (!labels) return labels.error();
+  filter.labels_ = std::move(*labels);
+  if (std::ranges::any_of(flags.tokens, [](const std::string& id) { return id.starts_with("eyJ"); }))
+    return Error{"--token: that is a token; give its id, the token_id of its records"};
+  filter.tokens_ = flags.tokens;
   filter.clients_ = flags.clients;
   filter.programs_ = flags.programs;
   filter.denied_ = flags.denied;
@@ -141,7 +149,8 @@ bool Filter::passes(const Entry& entry) const {
   const auto is_program = [&](const std::string& name) {
     return name == entry.program || name == program_name(entry);
   };
-  return entry.when >= since_ && entry.when <= until_ && (!alerts_ || entry.alert) &&
+  return labels_.passes(entry) && is_among(tokens_, entry.token_id) && entry.when >= since_ &&
+         entry.when <= until_ && (!alerts_ || entry.alert) &&
          (!denied_ || (!entry.decision.empty() && entry.decision != "allow")) &&
          is_among(events_, entry.event) && is_among(reasons_, entry.reason) &&
          is_among(decisions_, entry.decision) && fits_any(clients_, is_client) &&

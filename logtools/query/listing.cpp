@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "logtools/query/label_filter.hpp"
 #include "logtools/query/wording.hpp"
 
 namespace weir::logtools {
@@ -60,17 +61,22 @@ TextTable::Row table_row(const Entry& entry) {
           {(entry.alert ? "ALERT " : "") + outcome(entry), rest}};
 }
 
+TextTable record_table(bool shows_run) {
+  std::vector<TextTable::Column> columns = {
+      {"Time (" + zone_name(Zone::local) + ")"}, {"Event"}, {"Decision"}, {"Who"}, {"What"}, {"Details"}};
+  if (shows_run) columns.insert(columns.begin() + 1, {"Run"});
+  return TextTable(std::move(columns));
+}
+
+TextTable::Row with_run(TextTable::Row row, std::string_view run) {
+  row.insert(row.begin() + 1, {std::string(run), Tone::faint});
+  return row;
+}
+
 }  // namespace
 
-Listing::Listing(Format format, bool colour)
-    : format_(format),
-      colour_(colour),
-      table_({{"Time (" + zone_name(Zone::local) + ")"},
-              {"Event"},
-              {"Decision"},
-              {"Who"},
-              {"What"},
-              {"Details"}}) {
+Listing::Listing(Format format, bool colour, bool merged)
+    : format_(format), colour_(colour), shows_run_(merged), table_(record_table(merged)) {
   if (format != Format::csv) return;
   for (const auto column : kCsvColumns) append_part(text_, ",", column);
   text_ += '\n';
@@ -79,12 +85,24 @@ Listing::Listing(Format format, bool colour)
 void Listing::add(const Entry& entry) {
   switch (format_) {
     case Format::table:
-      return table_.add(table_row(entry));
+      return add_row(entry);
     case Format::csv:
       return append_csv_row(text_, entry);
     case Format::json:
       text_.append(entry.json).push_back('\n');
   }
+}
+
+void Listing::add_row(const Entry& entry) {
+  if (!first_run_) first_run_ = entry.run;
+  if (!shows_run_ && entry.run != *first_run_) {
+    shows_run_ = true;
+    const auto narrow = std::exchange(table_, record_table(true));
+    for (const auto& row : narrow.rows()) table_.add(with_run(row, *first_run_));
+  }
+  auto row = table_row(entry);
+  if (entry.kind == audit::Event::start) append_part(row.back().text, ", ", describe_attribution(entry));
+  table_.add(shows_run_ ? with_run(std::move(row), entry.run) : std::move(row));
 }
 
 bool Listing::is_full() const {

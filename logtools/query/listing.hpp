@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 
 #include "logtools/query/text_table.hpp"
@@ -13,7 +14,9 @@ class Listing {
  public:
   enum class Format { table, json, csv };
 
-  Listing(Format format, bool colour);
+  // A table names the run of each row if it is `merged` from several logs, or else from the page on which
+  // a second run appears.
+  Listing(Format format, bool colour, bool merged = false);
 
   void add(const Entry& entry);
   // Whether enough has gathered to be worth a write.
@@ -21,8 +24,12 @@ class Listing {
   std::string take();
 
  private:
+  void add_row(const Entry& entry);
+
   Format format_;
   bool colour_;
+  bool shows_run_;
+  std::optional<std::string> first_run_;
   TextTable table_;
   std::string text_;
 };

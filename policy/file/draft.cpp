@@ -33,21 +33,25 @@ std::string flow_list(const std::vector<std::string>& items) {
   return "[" + text + "]";
 }
 
+void add_items(std::string& out, const std::string& indent, const std::vector<Draft::Entry>& entries) {
+  for (const auto& entry : entries) {
+    const bool long_form =
+        !entry.addresses.empty() || !entry.except.empty() || !entry.query.empty() || !entry.content.empty();
+    const auto item = entry.rule.empty() ? "" : (long_form ? "- rule: " : "- ") + yaml::quoted(entry.rule);
+    add_line(out, indent + item, entry.comment);
+    if (!entry.addresses.empty()) add_line(out, indent + "  addresses: " + flow_list(entry.addresses));
+    if (!entry.except.empty()) add_line(out, indent + "  except: " + flow_list(entry.except));
+    if (!entry.query.empty()) add_line(out, indent + "  query: " + flow_list(entry.query));
+    if (!entry.content.empty()) add_line(out, indent + "  " + entry.content);
+  }
+}
+
 void add_rules(std::string& out, const std::string& indent, std::string_view key,
                const std::vector<Draft::Entry>& entries) {
   const bool empty =
       std::all_of(entries.begin(), entries.end(), [](const auto& entry) { return entry.rule.empty(); });
   add_line(out, fmt::format("{}{}:{}", indent, key, empty ? " []" : ""));
-  for (const auto& entry : entries) {
-    const bool long_form =
-        !entry.addresses.empty() || !entry.except.empty() || !entry.query.empty() || !entry.content.empty();
-    const auto item = entry.rule.empty() ? "" : (long_form ? "- rule: " : "- ") + yaml::quoted(entry.rule);
-    add_line(out, indent + "  " + item, entry.comment);
-    if (!entry.addresses.empty()) add_line(out, indent + "    addresses: " + flow_list(entry.addresses));
-    if (!entry.except.empty()) add_line(out, indent + "    except: " + flow_list(entry.except));
-    if (!entry.query.empty()) add_line(out, indent + "    query: " + flow_list(entry.query));
-    if (!entry.content.empty()) add_line(out, indent + "    " + entry.content);
-  }
+  add_items(out, indent + "  ", entries);
 }
 
 void add_level(std::string& out, const std::string& indent, const Draft::Level& level) {
@@ -64,6 +68,12 @@ std::string Draft::Entry::on_one_line() const {
   return fmt::format("{{rule: {}{}{}}}", yaml::quoted(rule),
                      query.empty() ? "" : ", query: " + flow_list(query),
                      content.empty() ? "" : ", " + content);
+}
+
+std::string Draft::to_items(const std::vector<Entry>& entries) {
+  std::string out;
+  add_items(out, "", entries);
+  return out;
 }
 
 std::string Draft::to_yaml() const {

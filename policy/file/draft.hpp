@@ -36,6 +36,8 @@ struct Draft {
   std::string mcp;  // the value of that key, which is written as it stands
 
   std::string to_yaml() const;
+  // As the items of a list that is not indented.
+  static std::string to_items(const std::vector<Entry>& entries);
 };
 
 }  // namespace weir::policy

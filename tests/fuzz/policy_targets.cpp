@@ -10,6 +10,7 @@
 #include "logtools/reader/record_stream.hpp"
 #include "policy/decide/target.hpp"
 #include "policy/file/lint.hpp"
+#include "policy/file/yaml_edit.hpp"
 #include "policy/import/import.hpp"
 #include "policy/match/rule_set.hpp"
 #include "policy/profiles/names.hpp"
@@ -131,6 +132,17 @@ bool policy_file(std::string_view input) {
   for (const char c : input) from_windows += c == '\n' ? "\r\n" : std::string(1, c);
   require(rules_of(*load_policy({.file = "p.yaml", .text = from_windows}).value()) == rules_of(**loaded),
           "a byte-order mark and CRLF change no rule");
+  return true;
+}
+
+bool policy_edit(std::string_view input) {
+  if (may_reach_outside(input) || !load_policy({.file = "p.yaml", .text = std::string(input)})) return false;
+  const std::array<std::string, 2> path = {"network", "allow"};
+  const auto edited = policy::yaml::append_items(input, "p.yaml", path, "- added.test\n");
+  if (!edited) return false;
+  require(edited->find("added.test") != npos, "the rule is added");
+  require(input.find('\0') != npos || std::ranges::count(*edited, '#') == std::ranges::count(input, '#'),
+          "no comment is lost");
   return true;
 }
 
@@ -305,6 +317,11 @@ std::vector<Target> policy_targets() {
        "policy/file/|base/(units|text_file)",
        {kWholePolicy, kCredentialsPolicy, kLauncherPolicy,
         "##\na.test, b.test # c\n0.0.0.0 d.test\nGET e.test/x"}},
+      {"policy_edit",
+       policy_edit,
+       "policy/file/yaml_edit",
+       {"# a\r\nnetwork:\r\n  allow:\r\n  - a.test # b\r\n", "network: {allow: [\n  'a.test', # b\n ]}",
+        "---\nnetwork:\n  allow: &a a.test\n", R"({"network": null})", "network:\n  allow: []\n", ""}},
       {"import", importer, "policy/(import/|draft)", import_seeds()},
       {"token",
        token,

@@ -26,6 +26,9 @@ class Logged {
     folder_.write("learned.yaml", policy);
     return policy;
   }
+  Outcome learn_into(const std::string& path, const Words& flags = {}) const {
+    return run_weir(Words{"learn", folder_ / "log.jsonl", "--into", path} + flags);
+  }
   Outcome replay(std::string_view policy) const {
     return run_weir({"check", folder_.write("replayed.yaml", policy), "--replay", folder_ / "log.jsonl"});
   }
@@ -209,6 +212,66 @@ TEST(Learn, GivesUnnamedTrafficToNoNamedClient) {
   log.learn();
   EXPECT_EQ(log.reasons({"--client", "bob", "a.example", "b.example"}), "not-allowed rule");
   EXPECT_EQ(log.reasons({"--client", "unnamed", "a.example", "b.example"}), "rule not-allowed");
+}
+
+TEST(LearnInto, AddsWhatThePolicyLacksOnceAndKeepsTheRest) {
+  DnsServer dns;
+  dns.add("*.example", "203.0.113.10");
+  const HttpOrigin origin("203.0.113.10:80");
+  Box box(policy("mode: observe"));
+  EXPECT_EQ(box.run({"curl", "-f", "http://a.example/", "http://b.example/", "http://c.example/"}).code, 0);
+  const TempDir folder;
+  const std::string head = "# Ours.\r\nnetwork:\r\n  allow:\r\n  - a.example   # why\r\n";
+  const std::string tail = "\r\n  deny: [c.example]\r\n  treat_as_public: 203.0.113.0/24";
+  const auto file = folder.write("real.yaml", head + tail, 0640), link = folder / "policy.yaml";
+  output_of({"ln", "-s", file, link});
+  const Words learn = {"learn", box.log().path(), "--into", link};
+  const auto printed = run_weir(learn + Words{"--dry-run"}).out;
+  EXPECT_EQ(read_text(file), head + tail);
+  EXPECT_EQ(printed,
+            head + "  - \"GET b.example:80\"" + std::string(24, ' ') + "# 1 request by curl\r\n" + tail);
+
+  const auto merged = run_weir(learn);
+  EXPECT_TRUE(merged.mentions("added 1 rule")) << merged;
+  EXPECT_TRUE(merged.mentions("c.example gets no rule: the policy denies c.example")) << merged;
+  EXPECT_TRUE(run_weir(learn).mentions("no rule to add"));
+  EXPECT_EQ(read_text(file), printed);
+  EXPECT_EQ(output_of({"stat", "-c", "%a", file}), "640\n");
+  EXPECT_EQ(Box(printed).run({"curl", "-f", "http://b.example/"}).code, 0);
+}
+
+TEST(LearnInto, GivesEachClientItsOwnAndUnnamedTrafficToNone) {
+  const Logged log({tunnel(kObserved, "a.example", 443, R"(,"client":"one")"),
+                    tunnel(kObserved, "b.example", 443, R"(,"client":"two")"),
+                    tunnel(kObserved, "c.example", 443)});
+  const TempDir folder;
+  const std::string named = "clients:\n  one:\n    sources: [10.0.0.1]\n";
+  const auto merged = log.learn_into(folder.write("named.yaml", named), {"--dry-run"});
+  EXPECT_EQ(without_comments(merged.out), without_comments(named) + "network:\nallow:\n- a.example:443\n");
+  EXPECT_TRUE(contains(merged.out, "\n    network:")) << merged;
+  EXPECT_TRUE(merged.mentions("the client two gets no rule")) << merged;
+  EXPECT_TRUE(merged.mentions("c.example gets no rule")) << merged;
+  EXPECT_EQ(log.learn_into(folder.write("plain.yaml", "network: {allow: [c.example]}"), {"--dry-run"}).out,
+            "network: {allow: [c.example, a.example:443, b.example:443]}");
+}
+
+TEST(LearnInto, MakesSoManyRemarks) {
+  const TempDir folder;
+  const auto file = folder.write("policy.yaml", "network: {deny: [.example]}");
+  Words records;
+  for (int i = 0; i < 20; ++i)
+    records.push_back(tunnel(kObserved, "n" + std::to_string(i) + ".example", 443));
+  EXPECT_FALSE(Logged(records).learn_into(file, {"--dry-run"}).mentions("more traffic"));
+  records.push_back(tunnel(kObserved, "last.example", 443));
+  const auto merged = Logged(records).learn_into(file, {"--dry-run"});
+  EXPECT_TRUE(merged.mentions("more traffic") && !merged.mentions("last.example")) << merged;
+}
+
+TEST(LearnInto, ChangesNoFileByALogWhoseChainIsBroken) {
+  const TempDir folder;
+  const auto file = folder.write("policy.yaml", "");
+  EXPECT_TRUE(Logged(Words{tunnel(kObserved, "a.example", 443)}).learn_into(file).mentions("is unchanged"));
+  EXPECT_EQ(read_text(file), "");
 }
 
 TEST(Replay, FailsWhereItCouldNotJudgeTheWholeLog) {
