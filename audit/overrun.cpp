@@ -11,6 +11,8 @@ void note_overrun(Journal& journal, const policy::Overrun& overrun, const Record
   more.number("value", static_cast<std::int64_t>(overrun.limit));
   journal.note({.event = Event::limit,
                 .client = attempt.client,
+                .token_id = attempt.token_id,
+                .claims = attempt.claims,
                 .source = attempt.source,
                 .pid = attempt.pid,
                 .program = attempt.program,

@@ -186,6 +186,8 @@ void append_members(std::string& out, const Record& record) {
   writer.flush();
 
   if (record.is_alert()) out += R"(,"alert":true)";
+  if (!record.claims.empty() && (record.decision || record.event == Event::limit))
+    (out += R"(,"claims":)") += record.claims;
   if (record.quiet) out += R"(,"quiet":true)";
   if (extra_fits && !record.extra.empty()) (out += ',') += record.extra;
 }

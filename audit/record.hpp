@@ -77,6 +77,7 @@ struct Record {
 
   std::string_view client;
   std::string_view token_id;
+  std::string_view claims;  // a JSON object, for a decision or a limit
   std::optional<Endpoint> source;
   int pid = 0;
   std::string_view program;

@@ -32,6 +32,10 @@ struct Client {
   std::shared_ptr<const PackageRules> packages;  // null if it knows of no registry
   // Where it may connect from. If there are none, a token or certificate alone identifies it.
   std::vector<AddressRange> sources;
+  // What an OpenID Connect token must say to be this client's. If there are none, no such token is.
+  std::vector<ClaimPattern> claims;
+  TrafficLimits token_limits;  // for each of its tokens
+  std::string origin;
 
   // The one decision. What it allows must still pass AddressCheck.
   Verdict decide(const Destination& destination) const;

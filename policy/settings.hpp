@@ -68,7 +68,33 @@ struct NetworkSettings {
   const ParentProxy* parent_for(const Host& host) const;
 };
 
+class KeySet;
+struct Credential;
+
+// One entry of `tokens.oidc`.
+struct OidcIssuer {
+  std::string origin;
+  std::string issuer;
+  std::vector<std::string> audiences;
+  // It has either the keys of a file, or a URL: that of its keys, or of its discovery document.
+  std::shared_ptr<const KeySet> keys;
+  std::optional<Url> url;
+  bool discovers = false;
+  // For the gate's calls to it.
+  std::vector<AddressRange> addresses;
+  std::optional<std::string> ca;
+  std::shared_ptr<const Credential> bearer_token;  // among the policy's credentials, and no client's
+};
+
+// A claim that must match one of the globs.
+struct ClaimPattern {
+  std::string name;
+  std::vector<std::string> globs;
+};
+
 struct TokenSettings {
+  std::vector<OidcIssuer> oidc;
+  // Of weir's own tokens. All three are empty if it takes none.
   std::string issuer, audience;
   // Ed25519 public keys, 32 bytes each.
   std::vector<std::string> keys;

@@ -10,6 +10,7 @@
 #include "base/thread.hpp"
 #include "proxy/admission/early_refusal.hpp"
 #include "proxy/front/front_ends.hpp"
+#include "proxy/front/key_fetch.hpp"
 
 namespace weir::proxy {
 namespace {
@@ -57,6 +58,7 @@ WorkerThread::WorkerThread(GateContext& gate, std::shared_ptr<ConfigSnapshot> co
   for (const auto& socket : listeners.proxy_tls) acceptors_.add(listen_on(copy_of(socket), Port::proxy_tls));
   for (const auto& socket : listeners.capture) acceptors_.add(listen_on(copy_of(socket), Port::capture));
   for (const auto& socket : listeners.host_ports) acceptors_.add(listen_on(copy_of(socket), Port::host));
+  key_timer_.set(Duration::zero());
 
   thread_ = start_thread([this] { worker_.loop.run(); });
 }
@@ -83,6 +85,7 @@ void WorkerThread::adopt(const std::shared_ptr<ConfigSnapshot>& config,
     worker_.containment = containment;
     for_each_in<Downstream>(worker_.downstreams, [](Downstream& downstream) { downstream.review(); });
     worker_.waiting.wake();
+    refresh_keys();
     worker_.journal.flush();
   });
 }
@@ -116,6 +119,11 @@ void WorkerThread::close_idle_connections() {
     if (std::exchange(downstream.was_idle, downstream.is_idle()) && downstream.was_idle) downstream.hang_up();
   });
   drain_timer_.set(kDrainInterval);
+}
+
+void WorkerThread::refresh_keys() {
+  refresh_issuer_keys(worker_);
+  if (!worker_.config->issuers.empty()) key_timer_.set(IssuerKeys::kFetchPause);
 }
 
 std::optional<dns::Asker> WorkerThread::asker_at(const Endpoint& source, const std::optional<Endpoint>& local,

@@ -31,6 +31,7 @@ class WorkerThread {
   // Has the loop do it, and waits.
   void call(const std::function<void()>& work);
   void close_idle_connections();
+  void refresh_keys();
 
   std::optional<dns::Asker> asker_at(const Endpoint& source, const std::optional<Endpoint>& local,
                                      dns::Transport transport);
@@ -46,6 +47,7 @@ class WorkerThread {
   io::TaskSet acceptors_;
   io::TaskSet connections_;
   io::Timer drain_timer_;
+  io::Timer key_timer_{worker_.loop, [this] { refresh_keys(); }};
   std::thread thread_;
 };
 

@@ -80,10 +80,13 @@ std::string hint_for(const Verdict& verdict, const Destination& destination) {
       return fmt::format("{}{{rule: \"{}\", protocol: any}}", kAllowInPolicy,
                          rule_text(destination.host, std::span(&destination.port, 1)));
     case Reason::unauthenticated:
+      if (verdict.detail == kNoClientForClaims || verdict.detail == kManyClientsForClaims)
+        return "give exactly one client \"claims\" that match it; the gate's log has the token's";
+      if (verdict.detail == kNoIssuerKeys) return "mend what the gate's warning about the issuer names";
       return "name the client under \"clients\" in the policy";
     case Reason::token_expired:
     case Reason::token_revoked:
-      return "get a new token from \"weir token issue\"";
+      return "get a new token from \"weir token issue\", or from the job's platform";
     case Reason::token_scope:
       return "issue a token with " + allow_flag(request_rule(destination));
     case Reason::quarantined:

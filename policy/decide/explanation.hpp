@@ -11,6 +11,9 @@ namespace weir::policy {
 
 // The `detail` of a denial that no further rule would lift.
 constexpr std::string_view kOfflineDetail = "the policy's mode is offline";
+constexpr std::string_view kNoClientForClaims = "the token's claims match no client";
+constexpr std::string_view kManyClientsForClaims = "the token's claims match more than one client";
+constexpr std::string_view kNoIssuerKeys = "the gate could not get the keys of the token's issuer";
 constexpr std::string_view kOwnListenerDetail = "it leads to one of the gate's own listeners";
 
 // The `detail` of a denial that rests on a CNAME, which no record holds.

@@ -143,13 +143,6 @@ void check_keys_of_kind(const Node& entry, const KindKeys& kind) {
 }
 
 // No message quotes the URL, which may hold a secret.
-Url read_endpoint(const Node& node) {
-  auto url = Url::parse(node.plain_string());
-  if (!url || !url->tls) node.fail(fmt::format(R"("{}" must be an https URL without a password)", node.key));
-  if (is_metadata(url->host)) node.fail(describe(Reason::metadata));
-  return std::move(*url);
-}
-
 std::string read_identifier(const Node& node) {
   const auto fits = [](char c) { return c >= ' ' && c < 0x7f; };
   if (node.string().empty() || !std::ranges::all_of(node.string(), fits))

@@ -14,6 +14,7 @@
 #include "policy/google.hpp"
 #include "policy/match/overlap.hpp"
 #include "policy/presets/presets.hpp"
+#include "policy/tokens/claims.hpp"
 
 namespace weir::policy {
 namespace {
@@ -158,6 +159,7 @@ class Linter {
           "their hosts; run \"weir ca init\", and set tls.ca");
     }
     for (auto& warning : package_warnings(policy_)) warnings_.push_back(std::move(warning));
+    for (auto& warning : identity_warnings(policy_)) warnings_.push_back(std::move(warning));
     if (unsaid_ > 0) {
       warnings_.push_back(fmt::format("and {} more warnings{}", unsaid_,
                                       effort_.thorough ? "" : "; \"weir check\" lists them"));

@@ -135,6 +135,7 @@ Client read_client(Loading& loading, const ClientEntries& entries, std::string& 
   PolicyLevel level{loading.policy.default_client()};
   auto& client = level.client;
   loading.client_name = client.name = first.key;
+  client.origin = first.origin();
   const auto inherited = std::ssize(client.credentials);
   const auto read_sources = [&](const Node& node) {
     std::ranges::copy(read_ranges(node), std::back_inserter(client.sources));
@@ -146,6 +147,8 @@ Client read_client(Loading& loading, const ClientEntries& entries, std::string& 
     loading.lower_credentials.assign(client.credentials.begin() + inherited, client.credentials.end());
     entry->read({
         {"sources", read_sources},
+        {"claims", [&](const Node& node) { read_claims(node, client); }},
+        {"token_limits", [&](const Node& node) { read_token_limits(node, client); }},
         {"network", [&](const Node& node) { node.read(level.rule_fields(loading)); }},
         {"credentials", [&](const Node& node) { read_credentials(loading, node, client); }},
         {"limits", [&](const Node& node) { node.read(traffic_limit_fields(limits)); }},

@@ -76,6 +76,13 @@ std::span<const yaml::Node> short_list(const yaml::Node& node) {
   return node.items();
 }
 
+Url read_endpoint(const yaml::Node& node) {
+  auto url = Url::parse(node.plain_string());
+  if (!url || !url->tls) node.fail(fmt::format(R"("{}" must be an https URL without a password)", node.key));
+  if (is_metadata(url->host)) node.fail(describe(Reason::metadata));
+  return std::move(*url);
+}
+
 Duration read_duration(const yaml::Node& node) {
   const auto duration = node.value_of(parse_duration(node.plain_string()));
   if (duration == Duration::zero()) node.fail(fmt::format("\"{}\" must be more than 0", node.key));

@@ -64,6 +64,7 @@ inline std::vector<yaml::Field> joined(std::vector<yaml::Field> fields,
 std::string sha256(std::string_view bytes);
 std::string expand_home(const yaml::Node& where, std::string_view path);
 std::span<const yaml::Node> short_list(const yaml::Node& node);
+Url read_endpoint(const yaml::Node& node);
 Duration read_duration(const yaml::Node& node);
 std::string read_variable_name(const yaml::Node& where, std::string_view name);
 
@@ -116,6 +117,9 @@ std::vector<const yaml::Node*> chosen_branches(Loading& loading, const yaml::Nod
                                                ConditionFlag& hold_login);
 
 TokenSettings read_tokens(Loading& loading, const yaml::Node& map);
+// A claim that the client has from a lower layer is replaced.
+void read_claims(const yaml::Node& map, Client& client);
+void read_token_limits(const yaml::Node& map, Client& client);
 // Fills policy.sources, and refuses an address that two clients share. `origins` has the place of each
 // client's `sources`.
 void index_sources(Policy& policy, const std::vector<std::string>& origins);

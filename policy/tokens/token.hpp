@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -8,12 +9,16 @@
 
 #include "base/clock.hpp"
 #include "policy/policy.hpp"
+#include "policy/tokens/claims.hpp"
 
-// Ed25519 JSON Web Tokens (RFC 7519, RFC 8037) by which a client of a shared gate says who it is.
+// JSON Web Tokens (RFC 7519) by which a client of a shared gate says who it is: weir's own, and those of
+// an OpenID Connect issuer.
 namespace weir::policy {
 
 constexpr std::size_t kMaxTokenSize = 16 * 1024;
 constexpr std::size_t kMaxTokenRules = 256;
+// All that `weir ctl revoke` takes.
+constexpr std::size_t kMaxTokenIdSize = 256;
 // RFC 1929: all that a SOCKS5 password holds.
 constexpr std::size_t kMaxSocksTokenSize = 255;
 
@@ -40,10 +45,17 @@ struct TokenCheck {
   std::string_view detail;
   // For the record of a refusal: set if the signature held.
   std::string id, subject;
+  Claims job;  // likewise, of an OpenID Connect token
+  // The issuer has not been seen to publish the key that the token names.
+  bool lacks_key = false;
 };
 
-// Checks the signature before it reads anything else, at about 0.15 ms for each key that it tries.
-TokenCheck verify_token(const Policy& policy, std::string_view text, WallTime now);
+// Gives the keys of an issuer that has a URL, or null.
+using FetchedKeys = std::function<std::shared_ptr<const KeySet>(const OidcIssuer&)>;
+
+// Takes up to 0.15 ms for each key that it tries. Before the signature has held, the token only chooses keys.
+TokenCheck verify_token(const Policy& policy, std::string_view text, WallTime now,
+                        const FetchedKeys& fetched_keys = {});
 
 class Ed25519Key;
 // `claims` is a JSON object.

@@ -1,5 +1,8 @@
 #include "proxy/admission/config_snapshot.hpp"
 
+#include <algorithm>
+#include <iterator>
+
 #include "base/diagnostics.hpp"
 
 namespace weir::proxy {
@@ -24,6 +27,32 @@ std::shared_ptr<TlsServer> make_tls_server(const policy::Policy& policy, FileSna
   return nullptr;
 }
 
+// Fetched keys outlast a reload, unless they are now to come from elsewhere.
+std::shared_ptr<IssuerKeys> fetched_keys_for(const policy::OidcIssuer& issuer,
+                                             const ConfigSnapshot* predecessor) {
+  if (!issuer.url) return nullptr;
+  if (predecessor == nullptr) return std::make_shared<IssuerKeys>();
+  const auto before = std::ranges::find_if(predecessor->issuers, [&](const IssuerState& one) {
+    return one.fetched && one.settings.issuer == issuer.issuer &&
+           one.settings.url->to_string() == issuer.url->to_string();
+  });
+  // Without keys there is nothing to keep, and the new settings may be the cure.
+  const bool has_keys = before != predecessor->issuers.end() && before->fetched->keys(Clock::now());
+  return has_keys ? before->fetched : std::make_shared<IssuerKeys>();
+}
+
+// Like a call to a token endpoint, its call needs no allow rule, and obeys the deny rules.
+policy::Client caller_of(const policy::OidcIssuer& issuer, const policy::Policy& policy) {
+  auto network = policy.network;
+  std::ranges::copy(issuer.addresses, std::back_inserter(network.treat_as_public));
+  if (const auto* address = issuer.url->host.address()) network.treat_as_public.emplace_back(*address);
+  const auto is_offline = [](const policy::Client& client) { return client.mode == policy::Mode::offline; };
+  return {.mode = std::ranges::all_of(policy.clients, is_offline) ? policy::Mode::offline
+                                                                  : policy::Mode::allowlist,
+          .deny = policy.default_client().deny,
+          .network = std::make_shared<const policy::NetworkSettings>(std::move(network))};
+}
+
 }  // namespace
 
 ClientState::ClientState(policy::Client rules, policy::OwnAddresses own, std::uint64_t number,
@@ -44,6 +73,12 @@ ConfigSnapshot::ConfigSnapshot(std::shared_ptr<const policy::Policy> loaded, Fil
       tls_listener(options.listener_tls ? std::make_shared<TlsListener>(*options.listener_tls, files)
                                         : nullptr) {
   broker.reuse(options.placeholders);
+  if (!policy->tokens) return;
+  for (const auto& issuer : policy->tokens->oidc) {
+    issuers.push_back(
+        {issuer, fetched_keys_for(issuer, predecessor),
+         issuer.ca ? std::make_shared<TlsClient>(std::vector{*issuer.ca}, files, nullptr) : nullptr});
+  }
 }
 
 ConfigSnapshot::ConfigSnapshot(const ConfigSnapshot& same)
@@ -51,7 +86,8 @@ ConfigSnapshot::ConfigSnapshot(const ConfigSnapshot& same)
       shared_broker(same.shared_broker),
       shared_tls_client(same.shared_tls_client),
       tls_server(same.tls_server),
-      tls_listener(same.tls_listener) {}
+      tls_listener(same.tls_listener),
+      issuers(same.issuers) {}
 
 void ConfigSnapshot::add_clients(const policy::OwnAddresses& own, ConfigSnapshot* predecessor,
                                  const TimeSource& time, const policy::LiveRuleSets& live) {
@@ -64,6 +100,11 @@ void ConfigSnapshot::add_clients(const policy::OwnAddresses& own, ConfigSnapshot
     }
     clients.emplace_back(live.added_to(client), own, ++serial,
                          before != nullptr ? &predecessor->state_of(*before) : nullptr, time);
+  }
+  for (auto& issuer : issuers) {
+    if (!issuer.fetched) continue;
+    issuer.caller = &clients.emplace_back(caller_of(issuer.settings, *policy), own, ++serial, nullptr, time);
+    issuer.caller->tls_client = issuer.tls_client;
   }
 }
 

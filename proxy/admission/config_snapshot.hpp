@@ -7,6 +7,7 @@
 #include "policy/decide/address_check.hpp"
 #include "policy/decide/budget.hpp"
 #include "policy/file/live_rules.hpp"
+#include "proxy/admission/issuer_keys.hpp"
 #include "proxy/credentials/broker.hpp"
 #include "proxy/options.hpp"
 #include "proxy/tls/contexts.hpp"
@@ -21,7 +22,16 @@ struct ClientState {
   const policy::Client client;  // with its live rules
   const policy::AddressCheck address_check;
   policy::Budget budget;
-  const std::uint64_t serial;  // no other has it, in any snapshot
+  const std::uint64_t serial;             // no other has it, in any snapshot
+  std::shared_ptr<TlsClient> tls_client;  // null for the snapshot's
+};
+
+// One entry of `tokens.oidc`. With keys from a file, it has only its settings.
+struct IssuerState {
+  const policy::OidcIssuer& settings;
+  std::shared_ptr<IssuerKeys> fetched;
+  std::shared_ptr<TlsClient> tls_client;  // with `ca`
+  ClientState* caller = nullptr;          // as whom the gate calls it
 };
 
 // A policy, with all that is made from it. A reload makes a new one, which takes over the budgets'
@@ -45,7 +55,9 @@ struct ConfigSnapshot {
   TlsClient& tls_client = *shared_tls_client;
   const std::shared_ptr<TlsServer> tls_server;      // null without a CA
   const std::shared_ptr<TlsListener> tls_listener;  // null without such a listener
-  std::deque<ClientState> clients;                  // one for each of the policy's clients, in their order
+  // One for each of the policy's clients, in their order, and then the issuers' callers.
+  std::deque<ClientState> clients;
+  std::vector<IssuerState> issuers;  // in the policy's order
 };
 
 }  // namespace weir::proxy

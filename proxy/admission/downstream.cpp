@@ -20,6 +20,15 @@ Downstream::Downstream(WorkerContext& thread, const Endpoint& from) : worker(thr
   show_source(from);
 }
 
+Downstream::Downstream(WorkerContext& thread, Identity own)
+    : worker(thread),
+      identity_(std::move(own)),
+      permit_(worker.gate.limiter.take(share_key("", IpAddress()))),
+      lifetime_(thread.loop),
+      is_the_gate_(true) {
+  ++*worker.gate.open_connections;
+}
+
 Downstream::~Downstream() {
   --*worker.gate.open_connections;
 }
@@ -46,7 +55,7 @@ void Downstream::show_certificate(std::string name) {
 
 void Downstream::show_token(std::string token) {
   // Checking a signature costs several requests' worth, so a repeated token is not checked again.
-  if (token == proofs_.token && !token_has_expired() && !identity_.barred) return;
+  if (token == proofs_.token && !token_is_in_doubt() && !identity_.barred) return;
   proofs_.token = std::move(token);
   identify_anew();
 }
@@ -60,8 +69,11 @@ void Downstream::identify_anew() {
   if (identity_.token) watch_token();
 }
 
-bool Downstream::token_has_expired() const {
-  return identity_.token && identity_.token->expires <= worker.gate.time.date();
+bool Downstream::token_is_in_doubt() const {
+  if (!identity_.token) return false;
+  const auto& time = worker.gate.time;
+  return identity_.token->expires <= time.date() ||
+         (identity_.issuer != nullptr && identity_.issuer->fetched->keys(time.now()) != identity_.keys);
 }
 
 // A token ends by the date, which may be set at any time, so the wait is in short steps.
@@ -70,7 +82,7 @@ void Downstream::watch_token() {
   const auto left = std::chrono::ceil<Duration>(identity_.token->expires - worker.gate.time.date());
   if (!token_watch_) {
     token_watch_ = std::make_unique<io::Timer>(worker.loop, [this] {
-      if (token_has_expired()) return review();
+      if (token_is_in_doubt()) return review();
       watch_token();
     });
   }
@@ -121,6 +133,8 @@ audit::Record Downstream::record(audit::Event event) const {
                        .program = process.program,
                        .via = via};
   record.token_id = identity_.token_id;
+  record.claims = identity_.claims;
+  if (is_the_gate_) record.source.reset();
   return record;
 }
 
@@ -129,8 +143,8 @@ void Downstream::review() {
   identify_anew();
   // What is under way is about to be cut, and needs its client's state until then.
   if (identity_.state == nullptr && before.state != nullptr) {
-    identity_ = {before.config,   before.state,     nullptr,         before.name,
-                 before.token_id, identity_.barred, identity_.detail};
+    identity_ = {before.config,   before.state,     nullptr,          before.name,
+                 before.token_id, identity_.barred, identity_.detail, before.claims};
   }
   for (auto* link = flows.next(); link != &flows; link = link->next()) static_cast<Member*>(link)->review();
   if (identity_.barred && !before.barred && flows.alone()) hang_up();

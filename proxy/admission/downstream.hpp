@@ -9,6 +9,9 @@ namespace weir::proxy {
 // Rules that the user has approved once.
 using Approvals = std::vector<std::shared_ptr<const policy::RuleSet>>;
 
+constexpr std::string_view kIssuerAddressHint =
+    R"(list its address under "addresses" in its entry of tokens.oidc)";
+
 // Who is at the other end of one connection. It is in its worker's list for as long as that lasts.
 class Downstream final : public io::Link, public io::FailureHandler {
  public:
@@ -28,11 +31,14 @@ class Downstream final : public io::Link, public io::FailureHandler {
   };
 
   Downstream(WorkerContext& thread, const Endpoint& from);
+  // The gate itself, when it asks an issuer for keys.
+  Downstream(WorkerContext& thread, Identity own);
   ~Downstream();
 
   // The same client, without a connection: for requests that the gate makes on its behalf.
   std::unique_ptr<Downstream> twin() const;
 
+  bool is_the_gate() const { return is_the_gate_; }
   const Endpoint& source() const { return source_; }
   const Identity& identity() const { return identity_; }
   const FairShareLimiter::Permit& permit() const { return permit_; }
@@ -89,7 +95,8 @@ class Downstream final : public io::Link, public io::FailureHandler {
  private:
   void identify_anew();
   void watch_token();
-  bool token_has_expired() const;
+  // It has expired, or its issuer's keys have changed.
+  bool token_is_in_doubt() const;
 
   Endpoint source_;
   IdentityProofs proofs_;
@@ -98,6 +105,7 @@ class Downstream final : public io::Link, public io::FailureHandler {
   io::Deadline lifetime_;
   std::unique_ptr<io::Timer> token_watch_;
   bool has_failed_ = false;
+  bool is_the_gate_ = false;
 };
 
 }  // namespace weir::proxy

@@ -168,6 +168,8 @@ void Flow::review() {
 
 Refusal Flow::refusal() const {
   auto explained = info_.overrun ? info_.overrun->explain() : policy::explain(verdict_, info_.destination);
+  if (info_.downstream.is_the_gate() && verdict_.reason == Reason::private_address)
+    explained.hint = kIssuerAddressHint;
   auto refusal = Refusal::denial(verdict_.reason, info_.host_and_port(), std::move(explained.why),
                                  std::move(explained.hint));
   refusal.command = info_.downstream.live_command(refusal.hint);

@@ -1,5 +1,6 @@
 #include "proxy/admission/identity.hpp"
 
+#include "audit/json.hpp"
 #include "base/base64.hpp"
 
 namespace weir::proxy {
@@ -22,7 +23,15 @@ Identity identify(const WorkerContext& worker, const IpAddress& source, const Id
   std::vector<std::string_view> names;
   if (proofs.certificate_name) names.emplace_back(*proofs.certificate_name);
   if (!proofs.token.empty()) {
-    auto checked = policy::verify_token(policy, proofs.token, worker.gate.time.date());
+    const auto fetched_keys = [&](const policy::OidcIssuer& issuer) {
+      identity.issuer = &identity.config->issuers[&issuer - policy.tokens->oidc.data()];
+      return identity.keys = identity.issuer->fetched->keys(worker.gate.time.now());
+    };
+    auto checked = policy::verify_token(policy, proofs.token, worker.gate.time.date(), fetched_keys);
+    identity.lacks_key = checked.lacks_key;
+    audit::JsonMembers job;
+    for (const auto& [name, value] : checked.job) job.text(name, value);
+    if (!checked.job.empty()) identity.claims = job.to_object();
     identity.token_id = checked.token ? checked.token->id : checked.id;
     if (!checked.token) {
       identity.name = checked.subject;

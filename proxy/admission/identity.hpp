@@ -25,6 +25,15 @@ struct Identity {
   // Why it may do nothing at all, as an unknown client never may. `detail` is static text.
   std::optional<policy::Reason> barred;
   std::string_view detail;
+  std::string claims;  // for the records, as a JSON object
+  // If its token's keys are fetched ones: whose, which were tried, and whether newer ones might fit.
+  const IssuerState* issuer = nullptr;
+  std::shared_ptr<const policy::KeySet> keys;
+  bool lacks_key = false;
+  std::shared_ptr<policy::Budget> token_budget;  // under `token_limits`
+
+  // Its client's, and its token's within that.
+  policy::Budget& budget() const { return token_budget ? *token_budget : state->budget; }
 };
 
 Identity identify(const WorkerContext& worker, const IpAddress& source, const IdentityProofs& proofs = {});

@@ -58,7 +58,8 @@ struct Broker::State {
     const Credential* credential = nullptr;
     std::string owner;  // two clients may each have a credential of one name
     std::string placeholder;
-    std::string earlier;  // the placeholder in an earlier run
+    std::string earlier;     // the placeholder in an earlier run
+    std::string own_secret;  // if it is for no client's requests
     Instant since = Clock::now();
     std::shared_ptr<HiddenSecrets> hidden;
     std::shared_ptr<Provider> provider;
@@ -138,9 +139,9 @@ Broker::Broker(const policy::Policy& policy, bool can_hand_out, const Broker* pr
                  ? R"(no client could learn a random key id; set "placeholder" to one of your choice)"
                  : R"(no client could learn a random placeholder; set "placeholder" or "header")");
     }
-    const auto& owner = std::find_if(policy.clients.begin(), policy.clients.end(), [&](const auto& client) {
-                          return has(client, *credential);
-                        })->name;
+    const auto holder =
+        std::ranges::find_if(policy.clients, [&](const auto& client) { return has(client, *credential); });
+    const auto owner = holder != policy.clients.end() ? holder->name : "";
     auto one =
         predecessor != nullptr ? predecessor->state_->inheritance_of(*credential, owner) : State::Held();
     one.owner = owner;
@@ -170,7 +171,13 @@ void Broker::set_secret(std::size_t index, const std::string& secret) {
     refuse(*one.credential, "the placeholder holds the secret; choose another");
   if (const auto taken = one.provider->set_secret(secret, one.placeholder); !taken)
     refuse(*one.credential, taken.error().message);
+  if (one.credential->scope.empty()) one.own_secret = secret;
   state_->index_if_complete();
+}
+
+std::string Broker::own_secret(const Credential& credential) const {
+  const std::lock_guard lock(state_->mutex);
+  return std::ranges::find(state_->held, &credential, &State::Held::credential)->own_secret;
 }
 
 std::vector<policy::Variable> Broker::placeholders() const {

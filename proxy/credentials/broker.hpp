@@ -48,6 +48,9 @@ class Broker {
   // at any time. Throws Failure.
   void set_secret(std::size_t index, const std::string& secret);
 
+  // That of a credential which no client has, for the gate's own calls.
+  std::string own_secret(const policy::Credential& credential) const;
+
   // Each credential's name and placeholder.
   std::vector<policy::Variable> placeholders() const;
   // The name and the made-up file of each credential that has one.

@@ -7,6 +7,7 @@
 #include "base/io/task_set.hpp"
 #include "proxy/admission/early_refusal.hpp"
 #include "proxy/front/exchange.hpp"
+#include "proxy/front/key_fetch.hpp"
 #include "proxy/http/http1.hpp"
 #include "proxy/http/http2.hpp"
 #include "proxy/limits.hpp"
@@ -44,8 +45,10 @@ io::Task<bool> serve_one(Downstream& downstream, Connection& client, const Conne
     Http1Terms terms;
     auto request = parse_request(client.input().bytes().substr(0, **size), terms);
     client.input().consume(**size);
-    if (request && target.kind == ConnectionTarget::Kind::proxy)
+    if (request && target.kind == ConnectionTarget::Kind::proxy) {
       downstream.show_token(token_in(request->proxy_authorization));
+      if (downstream.identity().lacks_key) co_await await_issuer_keys(downstream);
+    }
     if (downstream.worker.draining || downstream.permit().exceeds_share()) terms.keep_alive = false;
     if (request && request->method == "CONNECT" && target.kind == ConnectionTarget::Kind::proxy) {
       connect = std::move(*request);

@@ -1,6 +1,7 @@
 #include "proxy/admission/early_refusal.hpp"
 #include "proxy/front/front_ends.hpp"
 #include "proxy/front/http_server.hpp"
+#include "proxy/front/key_fetch.hpp"
 #include "proxy/front/tunnel.hpp"
 
 namespace weir::proxy {
@@ -73,6 +74,7 @@ io::Task<Result<socks::ConnectRequest>> read_socks_request(Downstream& downstrea
     downstream.show_token(std::move(login->password));
     const bool turned_away = co_await turn_away_if_crowding(downstream, client);
     if (turned_away) co_return Error();
+    if (downstream.identity().lacks_key) co_await await_issuer_keys(downstream);
     client.output().append(socks::kLoginAccepted);
     co_await client.flush();
   }

@@ -28,9 +28,10 @@ Ruling resolve(Admission& admission) {
   auto& worker = flow.downstream.worker;
   const auto& identity = flow.downstream.identity();
   const auto& host = flow.origin_host(admission.verdict);
+  const auto& own_tls = identity.state->tls_client;
   admission.route = {.parent = identity.config->policy->network.parent_for(host),
                      .address_check = &identity.state->address_check,
-                     .tls_client = {identity.config, &identity.config->tls_client},
+                     .tls_client = {identity.config, own_tls ? own_tls.get() : &identity.config->tls_client},
                      .client_serial = identity.state->serial};
   // The first request inside a tunnel, which is for the same host, takes over the tunnel's answer.
   flow.answer = std::exchange(flow.downstream.tunnel_answer, {});
