@@ -30,7 +30,7 @@ weir_folder(weir_proxy proxy weir_dns ZLIB::ZLIB OpenSSL::SSL PkgConfig::nghttp2
 weir_folder(weir_netns netns-setup weir_base)
 weir_folder(weir_launcher launcher weir_sandbox weir_netns weir_audit)
 weir_folder(weir_app app weir_proxy weir_launcher weir_logtools)
-target_link_libraries(weir_app PRIVATE ${ncursesw_LINK_LIBRARIES})
+target_link_libraries(weir_app PRIVATE ${ncursesw_LINK_LIBRARIES} PkgConfig::yaml)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(weir ${cli_sources})

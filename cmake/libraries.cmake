@@ -8,6 +8,7 @@ find_package(yaml-cpp REQUIRED)
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(minizip REQUIRED IMPORTED_TARGET minizip)
+pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
 foreach(library brotlidec cares idn2 nghttp2 psl seccomp zstd)
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET lib${library})
 endforeach()

@@ -15,7 +15,7 @@ foreach(folder app proxy dns launcher logtools audit netns policy sandbox base)
   list(APPEND archives $<TARGET_FILE:weir_${folder}>)
 endforeach()
 foreach(name boost_url yaml-cpp psl idn2 unistring cares nghttp2 seccomp ssl crypto minizip z zstd
-             brotlidec brotlicommon ncursesw tinfo)
+             brotlidec brotlicommon ncursesw tinfo yaml)
   find_library(${name}_archive NAMES lib${name}.a lib${name}_static.a REQUIRED)
   list(APPEND archives ${${name}_archive})
 endforeach()

@@ -21,6 +21,7 @@ std::vector<Target> all_targets() {
   targets.push_back(lookalike_target());
   for (auto& target : static_secret_targets()) targets.push_back(std::move(target));
   targets.push_back(overlay_target());
+  targets.push_back(manifest_target());
   for (auto& target : git_targets()) targets.push_back(std::move(target));
   for (auto& target : tool_targets()) targets.push_back(std::move(target));
   for (auto& target : content_targets()) targets.push_back(std::move(target));

@@ -32,6 +32,7 @@ Target box_target();
 Target screen_target();
 Target lookalike_target();
 Target overlay_target();
+Target manifest_target();
 std::vector<Target> static_secret_targets();
 std::vector<Target> tool_targets();
 std::vector<Target> git_targets();
