@@ -1,5 +1,6 @@
 #include <string_view>
 
+#include "app/export/poster_main.hpp"
 #include "app/gate/gate_main.hpp"
 #include "app/ssh/filter_main.hpp"
 #include "cli/command.hpp"
@@ -15,5 +16,6 @@ int main(int argc, char** argv) {
   if (name == weir::launcher::kInitName) weir::launcher::run_init();
   if (name == weir::app::kGateProcessName) return weir::app::gate_main();
   if (name == weir::app::ssh::kFilterProcessName) return weir::app::ssh::filter_main();
+  if (name == weir::app::kPosterProcessName) return weir::app::poster_main();
   return weir::cli::dispatch(weir::cli::all_commands(), argc, argv);
 }

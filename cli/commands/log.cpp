@@ -86,6 +86,7 @@ Command log_command() {
                           refusing_earlier_words(log_packages_command(), flags),
                           refusing_earlier_words(log_diff_command(), flags),
                           refusing_earlier_words(log_report_command(), flags),
+                          refusing_earlier_words(log_export_command(), flags),
                           refusing_earlier_words(log_verify_command(), flags)},
           .run = [flags] { return list_records(*flags); }};
 }

@@ -50,5 +50,6 @@ Command log_packages_command();
 Command log_diff_command();
 Command log_report_command();
 Command log_verify_command();
+Command log_export_command();
 
 }  // namespace weir::cli

@@ -105,6 +105,7 @@ class Collector {
     return {};
   }
 
+  NamedFiles named_files = NamedFiles::alone;
   std::vector<Source> sources;
 
  private:
@@ -115,7 +116,9 @@ class Collector {
       if (struct stat status{}; ::stat(path.c_str(), &status) == 0) errno = ENOENT;
       return errno_error("cannot read " + path);
     }
-    const auto is_named = [&](const FoundFile& file) { return std::ranges::count(paths, file.path) > 0; };
+    const auto is_named = [&](const FoundFile& file) {
+      return named_files == NamedFiles::with_rotated || std::ranges::count(paths, file.path) > 0;
+    };
     const bool is_part = !std::ranges::all_of(files, is_named);
     for (const auto& file : files) {
       if (!is_named(file)) continue;
@@ -175,8 +178,9 @@ class Collector {
 
 }  // namespace
 
-Result<std::vector<Source>> find_sources(const std::vector<std::string>& names) {
+Result<std::vector<Source>> find_sources(const std::vector<std::string>& names, NamedFiles files) {
   Collector collector;
+  collector.named_files = files;
   if (const auto added = collector.add(names.empty() ? Paths{"last"} : names); !added) return added.error();
   return std::move(collector.sources);
 }

@@ -30,10 +30,14 @@ struct Source {
   std::string name() const { return path == "-" ? "stdin" : path; }
 };
 
+// Whether a file that is named stands for its whole log.
+enum class NamedFiles : std::uint8_t { alone, with_rotated };
+
 // Each name is "-", a file, a folder or a run; none is the last run. A folder stands for the *.jsonl and
 // *.log files in it, and any other that begins with a record. A folder or a run includes
 // rotated files. No file is given twice.
-Result<std::vector<Source>> find_sources(const std::vector<std::string>& names);
+Result<std::vector<Source>> find_sources(const std::vector<std::string>& names,
+                                         NamedFiles files = NamedFiles::alone);
 
 Result<std::vector<Source>> sources_of(const audit::Run& run);
 
