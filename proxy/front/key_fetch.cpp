@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/diagnostics.hpp"
 #include "base/text.hpp"
 #include "proxy/credentials/provider.hpp"
@@ -46,7 +48,7 @@ std::string cure_for(std::string_view failure) {
 io::Task<> fetch_issuer_keys(WorkerContext& worker, Identity own, const IssuerState& issuer) {
   Downstream caller(worker, std::move(own));
   io::Deadline deadline(worker.loop);
-  deadline.set(IssuerKeys::kFetchTime);
+  deadline.set(std::min(caller.timeouts().connect, IssuerKeys::kFetchTime));
   Result<std::string> document = Error{"it did not answer in time"};
   try {
     auto fetched = co_await deadline.run(get_key_set(caller, issuer));

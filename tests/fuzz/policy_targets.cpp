@@ -4,6 +4,7 @@
 
 #include "audit/chain.hpp"
 #include "audit/masking.hpp"
+#include "base/base64.hpp"
 #include "base/text.hpp"
 #include "base/text_file.hpp"
 #include "logtools/reader/json_scanner.hpp"
@@ -15,6 +16,7 @@
 #include "policy/match/rule_set.hpp"
 #include "policy/profiles/names.hpp"
 #include "policy/tokens/ed25519.hpp"
+#include "policy/tokens/key_set.hpp"
 #include "policy/tokens/token.hpp"
 #include "tests/fuzz/target.hpp"
 
@@ -183,6 +185,46 @@ bool token(std::string_view input) {
   return true;
 }
 
+// The claims of an OpenID Connect token, likewise.
+bool oidc_token(std::string_view input) {
+  static const auto key = policy::Ed25519Key::generate();
+  static const auto gate = load_policy({.text = "clients: {a: {claims: {k.n: 'a*'}}, b: {claims: {sub: b}}}\n"
+                                                "tokens: {oidc: [{issuer: i, audience: gate, jwks: " +
+                                                MemoryFile(R"({"keys":[{"kty":"OKP","crv":"Ed25519","x":")" +
+                                                           base64url_encode(key.public_bytes()) + "\"}]}")
+                                                    .path() +
+                                                "}]}"})
+                               .value();
+  const WallTime now(std::chrono::seconds(2000));
+  const auto forged =
+      verify_token(*gate, base64url_encode(input) + "." + base64url_encode(input) + ".AA", now);
+  require(!forged.token && forged.job.empty(), "what is not signed is refused, and not recorded");
+  const auto check = verify_token(*gate, sign_token(key, input), now);
+  for (const auto& claim : check.job)
+    require(claim.second.size() <= policy::kMaxRecordedClaimBytes, "a recorded claim is bounded");
+  require(check.detail.empty() == (check.token != nullptr), "a refusal has a cause");
+  if (!check.token) return false;
+  require(gate->find_client(check.token->subject) != nullptr && check.token->expires > now &&
+              printable(check.token->id) == check.token->id,
+          "a token is a known client's, unexpired, and can be revoked");
+  return true;
+}
+
+// What an issuer publishes.
+bool key_set(std::string_view input) {
+  if (const auto url = policy::key_set_url_in(input, "i")) {
+    require(url->tls, "keys come over TLS");
+    return true;
+  }
+  const auto keys = policy::KeySet::parse(input);
+  if (!keys) return false;
+  for (const auto* algorithm : {"none", "RS256", "ES256"}) {
+    require(keys->verify(algorithm, "", input, std::string(64, '\0')) != policy::KeySet::Outcome::valid,
+            "no key takes a signature of zeros");
+  }
+  return true;
+}
+
 bool is_utf8(std::string_view text) {
   while (const auto length = text.empty() ? 0 : decode_utf8(text).length) text.remove_prefix(length);
   return text.empty();
@@ -330,6 +372,18 @@ std::vector<Target> policy_targets() {
         claims +
             R"("aud":["x","gate"],"jti":"one","nbf":1.5,"allow":["GET a.test/x","b.test","preset:pypi"]})"},
        {R"({"iss":"ci","sub":"alice","exp":0e3000,"aud":"gate"})"}},
+      {"oidc_token",
+       oidc_token,
+       "policy/tokens/(token|claims)",
+       {R"({"iss":"i","aud":["gate"],"exp":3000,"jti":"j","k":{"n":[1,true,"ab"]},"alg":"ES256"})",
+        R"({"iss":"i","aud":"gate","exp":3000,"nbf":2030,"sub":"b","run_id":7})"}},
+      {"key_set",
+       key_set,
+       "policy/tokens/key_set",
+       {R"({"issuer":"i","jwks_uri":"https://k.test/a"})",
+        R"({"keys":[{"kty":"RSA","use":"sig","kid":"a","e":"AQAB","n":")" + std::string(344, '_') + "\"}]}",
+        R"({"keys":[{"kty":"EC","crv":"P-256","alg":"ES256","x":"axfR8uEsQkf4vOblY6RA8ncDfYEt6zOg9KE5RdiYwpY",)"
+        R"("y":"T-NC4v4af5uO5-tKfA-eFivOM1drMV7Oy7ZAaDe_UfU"},{"kty":"OKP","crv":"Ed25519","x":"AA=="}]})"}},
       {"log", log_lines, "audit/(json|chain)|logtools/reader/", log_seeds()},
       {"arguments",
        arguments,
