@@ -26,7 +26,7 @@ weir_folder(weir_audit audit weir_policy)
 weir_folder(weir_logtools logtools weir_audit ZLIB::ZLIB)
 weir_folder(weir_dns dns weir_audit PkgConfig::cares)
 weir_folder(weir_proxy proxy weir_dns ZLIB::ZLIB OpenSSL::SSL PkgConfig::nghttp2
-            PkgConfig::brotlidec PkgConfig::zstd)
+            PkgConfig::brotlidec PkgConfig::zstd ${hiredis_LINK_LIBRARIES})
 weir_folder(weir_netns netns-setup weir_base)
 weir_folder(weir_launcher launcher weir_sandbox weir_netns weir_audit)
 weir_folder(weir_app app weir_proxy weir_launcher weir_logtools)

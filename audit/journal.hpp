@@ -29,6 +29,7 @@ class Journal {
   ~Journal();
 
   Log& log() const { return log_; }
+  io::Loop& loop() const { return loop_; }
 
   // `co_await journal.commit(record)` is true once the kernel has the record. On false, refuse the
   // traffic. Give the record a name first (see io::Task).

@@ -12,5 +12,7 @@ pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
 foreach(library brotlidec cares idn2 nghttp2 psl seccomp zstd)
   pkg_check_modules(${library} REQUIRED IMPORTED_TARGET lib${library})
 endforeach()
+# Its flags are left out: they would put a read.h and an alloc.h on every file's include path.
+pkg_check_modules(hiredis REQUIRED hiredis)
 # Its flags are left out: they would lower _XOPEN_SOURCE for every file of the library that uses it.
 pkg_check_modules(ncursesw REQUIRED ncursesw)

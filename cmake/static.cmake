@@ -14,7 +14,7 @@ set(archives $<TARGET_OBJECTS:weir_fmt_and_spdlog>)
 foreach(folder app proxy dns launcher logtools audit netns policy sandbox base)
   list(APPEND archives $<TARGET_FILE:weir_${folder}>)
 endforeach()
-foreach(name boost_url yaml-cpp psl idn2 unistring cares nghttp2 seccomp ssl crypto minizip z zstd
+foreach(name boost_url yaml-cpp psl idn2 unistring cares hiredis nghttp2 seccomp ssl crypto minizip z zstd
              brotlidec brotlicommon ncursesw tinfo yaml)
   find_library(${name}_archive NAMES lib${name}.a lib${name}_static.a REQUIRED)
   list(APPEND archives ${${name}_archive})

@@ -2,6 +2,8 @@
 
 #include <ifaddrs.h>
 
+#include <mutex>
+
 #include "base/io/listener.hpp"
 #include "proxy/worker_thread.hpp"
 
@@ -24,7 +26,30 @@ std::vector<IpAddress> interface_addresses() {
 }  // namespace
 
 struct Gate::State {
-  State(audit::Log& log, GateOptions options) : gate(log, std::move(options)) {}
+  State(audit::Log& log, GateOptions options) : gate(log, std::move(options)) {
+    if (gate.options.store) store = std::make_unique<Store>(gate.options, log, [this] { contain(); });
+  }
+  ~State() { stop(); }
+
+  void stop() {
+    {
+      const std::lock_guard lock(mutex);
+      threads.clear();
+      is_stopped = true;
+    }
+    store.reset();
+  }
+
+  void contain(std::optional<Containment> ordered = {}) {
+    const std::lock_guard lock(mutex);
+    if (is_stopped) return;
+    if (ordered) local = std::move(*ordered);
+    auto all = store ? store->containment() : Containment();
+    all.quarantined.insert(local.quarantined.begin(), local.quarantined.end());
+    all.revoked.insert(local.revoked.begin(), local.revoked.end());
+    containment = std::make_shared<const Containment>(std::move(all));
+    publish();
+  }
 
   void publish() {
     for (const auto& thread : threads) thread->adopt(config, containment);
@@ -32,16 +57,21 @@ struct Gate::State {
 
   void switch_to(std::shared_ptr<ConfigSnapshot> snapshot) {
     if (config) snapshot->add_clients(own, config.get(), kSystemTime, live_rules);
+    const std::lock_guard lock(mutex);
     config = std::move(snapshot);
     publish();
   }
 
   GateContext gate;
+  std::mutex mutex;  // for what contain() uses, which the store's thread calls too
+  bool is_stopped = false;
+  Containment local;
   std::shared_ptr<ConfigSnapshot> config, next;
   std::shared_ptr<const Containment> containment = std::make_shared<const Containment>();
   policy::OwnAddresses own;
   policy::LiveRuleSets live_rules;
   std::vector<std::unique_ptr<WorkerThread>> threads;
+  std::unique_ptr<Store> store;
 };
 
 Gate::Gate(audit::Log& log, GateOptions options) : state_(std::make_unique<State>(log, std::move(options))) {}
@@ -107,6 +137,11 @@ void Gate::start(Listeners listeners) {  // NOLINT(*-value-param): it takes them
   }
   state.own.addresses = interface_addresses();
   state.config->add_clients(state.own, nullptr, kSystemTime, state.live_rules);
+  if (state.store) {
+    state.contain();
+    state.store->start();
+  }
+  const std::lock_guard lock(state.mutex);
   for (unsigned count = 0; count < state.gate.options.threads; ++count) {
     state.threads.push_back(
         std::make_unique<WorkerThread>(state.gate, state.config, state.containment, listeners));
@@ -114,8 +149,16 @@ void Gate::start(Listeners listeners) {  // NOLINT(*-value-param): it takes them
 }
 
 void Gate::contain(Containment containment) {
-  state_->containment = std::make_shared<const Containment>(std::move(containment));
-  state_->publish();
+  state_->contain(std::move(containment));
+}
+
+Store* Gate::store() const {
+  return state_->store.get();
+}
+
+std::shared_ptr<const Containment> Gate::containment() const {
+  const std::lock_guard lock(state_->mutex);
+  return state_->containment;
 }
 
 std::shared_ptr<const std::atomic<std::size_t>> Gate::connection_count() const {
@@ -143,7 +186,7 @@ void Gate::drain() {
 }
 
 void Gate::stop() {
-  state_->threads.clear();
+  state_->stop();
 }
 
 }  // namespace weir::proxy

@@ -10,6 +10,7 @@
 #include "policy/policy.hpp"
 #include "proxy/admission/open_flow.hpp"
 #include "proxy/options.hpp"
+#include "proxy/store/store.hpp"
 
 namespace weir::proxy {
 
@@ -38,6 +39,11 @@ class Gate {
   std::string extra_roots_pem() const;
 
   void start(Listeners listeners);
+
+  // Null without one, and after stop().
+  Store* store() const;
+  // What is in force, from contain() and from the store.
+  std::shared_ptr<const Containment> containment() const;
 
   // It may be read from any thread, and after the gate has gone.
   std::shared_ptr<const std::atomic<std::size_t>> connection_count() const;

@@ -69,8 +69,9 @@ struct Page {
 
 class Metrics::State {
  public:
-  State(Fd listener, audit::Log& log, std::shared_ptr<const std::atomic<std::size_t>> connections)
-      : log_(log), connections_(std::move(connections)) {
+  State(Fd listener, audit::Log& log, std::shared_ptr<const std::atomic<std::size_t>> connections,
+        std::shared_ptr<const StoreHealth> store)
+      : log_(log), connections_(std::move(connections)), store_(std::move(store)) {
     log.observe([this](const audit::Record& record) {
       const std::lock_guard lock(mutex_);
       counts_.add(record);
@@ -109,6 +110,15 @@ class Metrics::State {
         .sample(counts_.failed_reloads, R"(result="failed")");
     out.family("weir_open_connections", "Connections from clients.").sample(*connections_);
     out.family("weir_log_writable", "1 while the audit log can be written.").sample(log_is_writable ? 1 : 0);
+    if (store_) {
+      out.family("weir_store_up", "1 while the store can be reached.").sample(store_->is_up ? 1 : 0);
+      out.family("weir_store_calls_total", "Calls to the store.").sample(store_->calls);
+      out.family("weir_store_errors_total", "Connections to the store that failed or broke.")
+          .sample(store_->errors);
+      out.family("weir_store_waits_total", "Times that traffic waited for a lease.").sample(store_->waits);
+      out.family("weir_store_losses_total", "Times that the store restarted or lost its data.")
+          .sample(store_->losses);
+    }
     return out.text();
   }
 
@@ -117,9 +127,19 @@ class Metrics::State {
       return {405, "Method Not Allowed", "only GET and HEAD\n"};
     if (request.path() == "/metrics") return {.text = exposition()};
     if (request.path() == "/healthz") return {.text = "ok\n"};
+    if (store_ && request.path() == "/readyz/store")
+      return store_->is_up ? Page{.text = "ok\n"}
+                           : Page{503, "Service Unavailable", "the store cannot be reached\n"};
     if (request.path() != "/readyz") return {404, "Not Found", "there are /metrics, /healthz and /readyz\n"};
     if (!ready) return {503, "Service Unavailable", "starting or draining\n"};
     if (!log_.available()) return {503, "Service Unavailable", "the audit log cannot be written\n"};
+    if (store_ && !store_->has_been_read)
+      return {503, "Service Unavailable", "the store has not been read yet\n"};
+    // All replicas lose the store together. If that made them unready, no traffic at all would flow.
+    if (store_ && !store_->is_up)
+      return {
+          .text =
+              "degraded: the store cannot be reached, so budgeted traffic stops when its lease is spent\n"};
     return {.text = "ok\n"};
   }
 
@@ -161,6 +181,7 @@ class Metrics::State {
 
   audit::Log& log_;
   std::shared_ptr<const std::atomic<std::size_t>> connections_;
+  std::shared_ptr<const StoreHealth> store_;
   std::mutex mutex_;
   Counts counts_;
   BufferPool buffers_;
@@ -169,8 +190,9 @@ class Metrics::State {
   std::thread thread_;
 };
 
-Metrics::Metrics(Fd listener, audit::Log& log, std::shared_ptr<const std::atomic<std::size_t>> connections)
-    : state_(std::make_unique<State>(std::move(listener), log, std::move(connections))) {}
+Metrics::Metrics(Fd listener, audit::Log& log, std::shared_ptr<const std::atomic<std::size_t>> connections,
+                 std::shared_ptr<const StoreHealth> store)
+    : state_(std::make_unique<State>(std::move(listener), log, std::move(connections), std::move(store))) {}
 
 Metrics::~Metrics() = default;
 

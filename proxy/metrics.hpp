@@ -4,6 +4,7 @@
 
 #include "audit/log.hpp"
 #include "base/fd.hpp"
+#include "proxy/store/store.hpp"
 
 namespace weir::proxy {
 
@@ -12,10 +13,11 @@ namespace weir::proxy {
 class Metrics {
  public:
   // Observes `log`, so construct it before the gate starts and destroy it after the last record.
-  Metrics(Fd listener, audit::Log& log, std::shared_ptr<const std::atomic<std::size_t>> connections);
+  Metrics(Fd listener, audit::Log& log, std::shared_ptr<const std::atomic<std::size_t>> connections,
+          std::shared_ptr<const StoreHealth> store = {});
   ~Metrics();
 
-  // /readyz says yes while this is set and the log can be written.
+  // /readyz says yes while this is set, the log can be written and any store has been read once.
   void set_ready(bool ready);
 
  private:

@@ -7,9 +7,11 @@
 #include <vector>
 
 #include "base/fd.hpp"
+#include "base/file_snapshot.hpp"
 #include "base/ip_address.hpp"
 #include "dns/upstream/system_files.hpp"
 #include "policy/content/mcp_pins.hpp"
+#include "policy/decide/budget.hpp"
 #include "policy/policy.hpp"
 #include "proxy/admission/question.hpp"
 
@@ -49,6 +51,21 @@ struct ListenerTls {
 struct Containment {
   std::set<std::string, std::less<>> quarantined;  // clients
   std::set<std::string, std::less<>> revoked;      // token ids
+  bool is_unknown = false;                         // the store has not been read yet, so nobody is let in
+};
+// Among the quarantined, it stands for a box, or for whoever uses a gate that knows no clients.
+constexpr std::string_view kEveryone = "*";
+
+struct ContainmentChange {
+  std::string action;  // "quarantine", "release" or "revoke"
+  std::string subject;
+  std::uint64_t stamp = 0;  // orders the changes to one subject
+};
+
+struct StoreSettings {
+  std::string url, prefix, password;
+  std::vector<std::string> trust;  // files of CAs, beside the system's
+  FileSnapshot files;
 };
 
 // A step on the stored tokens of a `kind: login`. `write` and `unlock` need the lock, and give it back.
@@ -87,6 +104,8 @@ struct GateOptions {
   std::vector<policy::Variable> placeholders;
   // The made-up secrets that have been planted in the box.
   std::vector<std::string> canaries;
+  std::optional<StoreSettings> store;
+  std::shared_ptr<policy::LeaseTable> leases;  // null without a store
 };
 
 }  // namespace weir::proxy

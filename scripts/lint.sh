@@ -54,7 +54,7 @@ LAYERS
 
 # Inside proxy/, each folder may include only those before it, and limits.hpp and options.hpp.
 may_use='limits\.hpp|options\.hpp'
-for folder in codec transport http tls content packages credentials upstream admission front; do
+for folder in codec transport http tls content packages credentials upstream store admission front; do
   may_use+="|$folder/"
   if finds "^proxy/$folder/.*\.[ch]pp$" "^#include \"proxy/(?!$may_use)"; then
     echo "lint: proxy/$folder/ may use only: ${may_use//|/ }" >&2

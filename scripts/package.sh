@@ -17,7 +17,7 @@ mkdir "$out"
 install_into() {
   local package
   cmake --install build --prefix "$1" --strip >/dev/null
-  for package in libc6 libbrotli-dev libc-ares-dev libcli11-dev libfmt-dev libidn2-dev libnghttp2-dev libpsl-dev \
+  for package in libc6 libbrotli-dev libc-ares-dev libcli11-dev libfmt-dev libhiredis-dev libidn2-dev libnghttp2-dev libpsl-dev \
     libncurses-dev libseccomp-dev libspdlog-dev libssl-dev libunistring-dev libyaml-cpp-dev libyaml-dev \
     libzstd-dev zlib1g-dev; do
     install -D -m 644 "/usr/share/doc/$package/copyright" "$1/share/doc/weir/licences/${package%-dev}"

@@ -31,7 +31,7 @@ Actions::Actions(GateSupervisor& gate, Reloadable reloadable, const ContainmentF
       answers_(gate, rules_, std::move(approvals)) {
   if (state_ == nullptr) return;
   containment_ = state_->read();
-  gate_.contain(containment_).value();
+  (gate_.has_store() ? gate_.offer_to_store(containment_) : gate_.contain(containment_)).value();
 }
 
 Result<std::string> Actions::perform(const ControlRequest& request) {
@@ -132,7 +132,8 @@ void Actions::revoke_ahead(const std::vector<std::string>& ids) {
 }
 
 Result<> Actions::send_containment() {
-  auto all = containment_;
+  // Another replica may have released what this one has quarantined.
+  auto all = gate_.has_store() ? proxy::Containment() : containment_;
   all.revoked.insert(revoked_ahead_.begin(), revoked_ahead_.end());
   return gate_.contain(all);
 }
@@ -174,7 +175,7 @@ Result<std::string> Actions::status() {
   const auto gate = gate_.status();
   if (!gate) return gate.error();
   std::string quarantined;
-  for (const auto& name : containment_.quarantined) (quarantined += quarantined.empty() ? "" : " ") += name;
+  for (const auto& name : gate->quarantined) (quarantined += quarantined.empty() ? "" : " ") += name;
   auto text = fmt::format(
       "version      {}\nrun          {}\nup           {} s\npolicy       {}\nmode         {}\nlog          "
       "{}\n"
@@ -182,10 +183,13 @@ Result<std::string> Actions::status() {
       version(), gate_.run(),
       std::chrono::duration_cast<std::chrono::seconds>(Clock::now() - started_).count(), policy_->hash,
       to_string(policy_->default_client().mode), gate->log_failure.empty() ? "writable" : gate->log_failure,
-      gate->connections, quarantined.empty() ? "none" : quarantined, containment_.revoked.size());
+      gate->connections, quarantined.empty() ? "none" : quarantined, gate->revoked);
+  if (gate_.has_store())
+    text += "\nstore        " + (gate->store_failure.empty() ? "connected" : gate->store_failure);
   if (!reload_error_.empty()) text += "\nlast reload  failed: " + reload_error_;
   // For a script or a health check, which reads only the exit code.
-  if (!reload_error_.empty() || !gate->log_failure.empty()) return Error{text, kUnhealthy};
+  if (!reload_error_.empty() || !gate->log_failure.empty() || !gate->store_failure.empty())
+    return Error{text, kUnhealthy};
   return text;
 }
 
@@ -202,35 +206,43 @@ Result<std::string> Actions::activity() {
   return members.text("log_failure", gate->log_failure).to_object() + "\n" + *traffic;
 }
 
-Result<std::string> Actions::contain(const ControlRequest& request) {
-  const auto& action = request.action;
-  const auto& subject = request.subject;
-  const bool revoking = action == "revoke";
-  const bool releasing = action == "release";
-  if (!policy_->names_clients)
-    return Error{"this gate's policy has no \"clients\", so it knows no client and no token"};
+Result<> Actions::check_subject(const std::string& action, const std::string& subject) {
+  const auto gate = gate_.status();
+  if (!gate) return gate.error();
+  const bool knows_clients = policy_->names_clients && !reloadable_.for_box;
+  const bool is_everyone = action != "revoke" && subject == proxy::kEveryone;
+  if (!knows_clients && !is_everyone) {
+    return Error{
+        "this gate's policy has no \"clients\", so it knows no client and no token\n"
+        "\"weir ctl quarantine\" and \"weir ctl release\" without a name apply to all its traffic"};
+  }
   if (subject.empty() || subject.size() > kLongestSubject || printable(subject) != subject) {
     return Error{"a client's name or a token's id is up to 256 printable characters"};
   }
-  if (revoking && subject.starts_with("eyJ"))
+  if (action == "revoke" && subject.starts_with("eyJ"))
     return Error{"that is a token; give its id, the token_id of its records"};
-  if (releasing && !containment_.quarantined.contains(subject))
-    return Error{"\"" + subject + "\" is not in quarantine"};
-  if (!revoking && !releasing && policy_->find_client(subject) == nullptr) {
+  if (action == "revoke" && gate->revoked >= kMostContained) {
+    return Error{fmt::format("100,000 tokens are revoked already; replace the signing key, then {}",
+                             gate_.has_store() ? "move the gates to a new --store-prefix"
+                                               : "remove them from the --state folder")};
+  }
+  if (action == "revoke" || (action == "release" && gate->quarantined.contains(subject))) return {};
+  if (is_everyone && knows_clients)
+    return Error{"this gate has several clients; name one: weir ctl " + action + " CLIENT"};
+  if (action == "release")
+    return Error{(is_everyone ? "this sandbox" : "\"" + subject + "\"") + " is not in quarantine"};
+  if (!is_everyone && policy_->find_client(subject) == nullptr)
     return Error{"the policy has no client \"" + subject + "\""};
-  }
-  if (revoking && containment_.revoked.size() >= kMostContained) {
-    return Error{
-        "100,000 tokens are revoked already; replace the signing key, then remove them from the --state "
-        "folder"};
-  }
+  return {};
+}
 
-  auto next = containment_;
-  if (releasing) {
-    next.quarantined.erase(subject);
-  } else {
-    (revoking ? next.revoked : next.quarantined).insert(subject);
-  }
+Result<std::string> Actions::contain(const ControlRequest& request) {
+  const auto& action = request.action;
+  const bool revoking = action == "revoke";
+  const bool releasing = action == "release";
+  const auto subject = request.subject.empty() && !revoking ? std::string(proxy::kEveryone) : request.subject;
+  if (auto checked = check_subject(action, subject); !checked) return checked.error();
+
   audit::JsonMembers members;
   members.text("action", action).text("user", request.user);
   audit::Record record{.event = audit::Event::control, .extra = members.members()};
@@ -238,16 +250,33 @@ Result<std::string> Actions::contain(const ControlRequest& request) {
   auto kept = gate_.record(record);
   // To shut somebody out does not wait for a record, but to let them back in does.
   if (releasing && !kept) return Error{kept.error().message + "\nnothing has changed"};
-  containment_ = std::move(next);
-  const auto contained = send_containment();
+  if (releasing) {
+    containment_.quarantined.erase(subject);
+  } else {
+    (revoking ? containment_.revoked : containment_.quarantined).insert(subject);
+  }
+  Result<std::string> not_shared = "";
+  if (gate_.has_store()) {
+    not_shared = gate_.share({action, subject});
+  } else if (const auto sent = send_containment(); !sent) {
+    not_shared = sent.error();
+  }
 
   if (state_ != nullptr) {
     if (auto stored = state_->write(containment_); !stored) kept = std::move(stored);
   }
-  if (!contained) return contained.error();
+  if (!not_shared) return not_shared.error();
+  if (!not_shared->empty()) {
+    return Error{*not_shared +
+                 "\nit is in force on this replica only, which will pass it on when it can; until then, "
+                 "repeat it on the others"};
+  }
   if (!kept) return Error{kept.error().message + "\nit is in force all the same"};
-  auto report = (revoking ? "revoked " : releasing ? "released " : "quarantined ") + subject;
-  if (state_ == nullptr && !releasing)
+  auto report = (revoking    ? "revoked "
+                 : releasing ? "released "
+                             : "quarantined ") +
+                (!revoking && subject == proxy::kEveryone ? "this sandbox" : subject);
+  if (state_ == nullptr && !releasing && !gate_.has_store() && !reloadable_.for_box)
     report += "\nwarning: this gate has no --state, so a restart will forget that";
   return report;
 }

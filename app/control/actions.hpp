@@ -54,6 +54,7 @@ class Actions {
   void revoke_ahead(const std::vector<std::string>& ids);
   Result<> send_containment();
   std::string report_on_reload(const policy::Policy& former, const std::vector<std::string>& warnings) const;
+  Result<> check_subject(const std::string& action, const std::string& subject);
   Result<std::string> contain(const ControlRequest& request);
   Result<std::string> publish(const ControlRequest& request);
   Result<std::string> load_again(std::string_view cause);

@@ -16,6 +16,7 @@
 #include "app/gate/traffic.hpp"
 #include "app/mcp/stdio_relay.hpp"
 #include "base/descriptor_limit.hpp"
+#include "policy/decide/lease.hpp"
 #include "proxy/gate.hpp"
 #include "proxy/metrics.hpp"
 
@@ -70,6 +71,13 @@ class OrderHandler {
       case GateOrder::contain:
         gate_->contain(content_of<proxy::Containment>(order));
         break;
+      case GateOrder::offer_to_store:
+        gate_->store()->offer(content_of<proxy::Containment>(order));
+        break;
+      case GateOrder::share: {
+        const auto stored = gate_->store()->share(content_of<proxy::ContainmentChange>(order));
+        return stored ? "" : stored.error().message;
+      }
       case GateOrder::set_live_rules: {
         auto live = content_of<GateLiveRules>(order);
         gate_->set_live_rules(policy::LiveRuleSets::load(live.rules, live.inputs).value());
@@ -85,8 +93,7 @@ class OrderHandler {
         record(content_of<std::vector<audit::Record>>(order));
         break;
       case GateOrder::status:
-        return sandbox::encode(
-            GateStatus{*gate_->connection_count(), log_->available() ? "" : log_->failure()});
+        return sandbox::encode(status());
       case GateOrder::connections:
         return table_of(gate_->open_flows());
       case GateOrder::activity:
@@ -114,6 +121,13 @@ class OrderHandler {
   }
 
  private:
+  GateStatus status() const {
+    const auto contained = gate_->containment();
+    return {*gate_->connection_count(), log_->available() ? "" : log_->failure(),
+            gate_->store() != nullptr ? gate_->store()->failure() : "", contained->quarantined,
+            contained->revoked.size()};
+  }
+
   void set_up(GateSetup setup, std::vector<Fd>& descriptors) {
     void* position = nullptr;
     if (setup.log.is_stream)
@@ -156,6 +170,8 @@ class OrderHandler {
         .other_listeners = settings.other_listeners,
         .placeholders = settings.placeholders,
         .canaries = settings.canaries};
+    options.store = settings.store;
+    if (options.store) options.leases = std::make_shared<policy::LeaseTable>();
     for (const auto& range : settings.balancers)
       options.balancers.push_back(policy::AddressRange::parse(range).value());
     gate_.emplace(*log_, std::move(options));
@@ -177,7 +193,8 @@ class OrderHandler {
     for (std::size_t index = 0; index < counts.size(); next += counts[index++])
       listeners.lists().at(index)->assign(next, next + counts[index]);
     for (auto& socket : listeners.metrics)
-      metrics_.emplace(std::move(socket), *log_, gate_->connection_count());
+      metrics_.emplace(std::move(socket), *log_, gate_->connection_count(),
+                       gate_->store() != nullptr ? gate_->store()->health() : nullptr);
     gate_->start(std::move(listeners.proxy));
     for (auto& socket : listeners.refusals) refusals_.emplace(std::move(socket), *log_, find_process_);
     if (metrics_) metrics_->set_ready(true);

@@ -34,6 +34,8 @@ enum class GateOrder : std::uint32_t {
   listen,          // how many descriptors each list of GateListeners has, and the descriptors
   refresh_secret,  // a credential's place, and its new secret
   contain,         // proxy::Containment
+  offer_to_store,  // the proxy::Containment of --state
+  share,           // proxy::ContainmentChange, for the store -> why it is not there yet, or nothing
   set_live_rules,  // GateLiveRules
   resolve,         // proxy::Resolution
   show_denials,    // the descriptor of the box's /run/weir/denials
@@ -74,6 +76,7 @@ struct GateSettings {
   std::vector<policy::Variable> placeholders;
   std::string ctl_flags;  // how `weir ctl` reaches the gate, such as "--run ID"; empty if it does not
   std::vector<std::string> canaries;
+  std::optional<proxy::StoreSettings> store;
 };
 
 struct GateSetup {
@@ -120,7 +123,11 @@ struct GateListeners {
 
 struct GateStatus {
   std::uint64_t connections = 0;
-  std::string log_failure;  // empty while the log can be written
+  std::string log_failure;    // empty while the log can be written
+  std::string store_failure;  // empty unless there is a store, and it is away
+  // In force. With a store, the supervisor does not know these.
+  std::set<std::string, std::less<>> quarantined;
+  std::uint64_t revoked = 0;
 };
 
 constexpr std::size_t kMaxDiagnosticBytes = 16 * 1024;

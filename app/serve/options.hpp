@@ -24,6 +24,10 @@ struct ServeOptions {
   std::optional<std::string> metrics;
   std::optional<std::string> control;
   std::optional<std::string> state;
+  std::optional<std::string> store;
+  std::optional<std::string> store_password_file;
+  std::optional<std::string> store_ca;
+  std::optional<std::string> store_prefix;
   std::optional<std::string> drain;
   std::optional<std::string> netns;
   bool capture = false;

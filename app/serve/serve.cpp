@@ -15,6 +15,7 @@
 #include "app/serve/file_watch.hpp"
 #include "app/serve/listeners.hpp"
 #include "app/serve/reload_check.hpp"
+#include "app/serve/store_settings.hpp"
 #include "app/start_record.hpp"
 #include "audit/runs.hpp"
 #include "base/diagnostics.hpp"
@@ -66,6 +67,7 @@ GateSettings gate_settings(const ServeOptions& options) {
   GateSettings gate{.threads = static_cast<unsigned>(threads),
                     .captures_one_namespace = options.capture || options.netns,
                     .balancers = options.balancers};
+  gate.store = store_settings(options);
   for (const auto& range : options.balancers) policy::AddressRange::parse(range).value();
   if (options.control && !options.control->empty())
     gate.ctl_flags = "--control " + policy::shell_word(std::filesystem::absolute(*options.control).string());

@@ -45,6 +45,7 @@ void GateSupervisor::open_log(const audit::LogOptions& options) {
 GateProtections GateSupervisor::set_up(GateSettings settings, const policy::Policy& policy,
                                        proxy::FindProcess find_process) {
   for_box_ = settings.for_box;
+  has_store_ = settings.store.has_value();
   ctl_flags_ = settings.ctl_flags;
   if (const auto& tls = settings.listener_tls) {
     listener_files_ = {tls->certificate, tls->key};
@@ -199,6 +200,14 @@ Result<> GateSupervisor::take_over_log() {
 
 Result<> GateSupervisor::contain(const proxy::Containment& containment) {
   return without_answer(process_.order({GateOrder::contain, 0, sandbox::encode(containment)}));
+}
+
+Result<> GateSupervisor::offer_to_store(const proxy::Containment& saved) {
+  return without_answer(process_.order({GateOrder::offer_to_store, 0, sandbox::encode(saved)}));
+}
+
+Result<std::string> GateSupervisor::share(const proxy::ContainmentChange& change) {
+  return process_.order({GateOrder::share, 0, sandbox::encode(change)});
 }
 
 Result<> GateSupervisor::set_live_rules(const GateLiveRules& rules) {

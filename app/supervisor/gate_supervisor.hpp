@@ -62,6 +62,10 @@ class GateSupervisor {
   // Found when they are first needed, for the gate and the box alike. `serve` looks again at each reload.
   std::shared_ptr<const proxy::SystemRoots> system_roots();
   Result<> contain(const proxy::Containment& containment);
+  bool has_store() const { return has_store_; }
+  Result<> offer_to_store(const proxy::Containment& saved);
+  // Gives why the store does not have it yet, or nothing.
+  Result<std::string> share(const proxy::ContainmentChange& change);
   Result<> set_live_rules(const GateLiveRules& rules);
   Result<> resolve(const proxy::Resolution& resolution);
   QuestionList& questions() { return questions_; }
@@ -96,6 +100,7 @@ class GateSupervisor {
   Fd chain_position_;  // of a stream, which cannot be read back
   std::vector<std::string> listener_files_;
   bool for_box_ = false;
+  bool has_store_ = false;
   std::string ctl_flags_;
   QuestionList questions_;
   std::mutex roots_mutex_;

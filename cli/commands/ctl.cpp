@@ -81,7 +81,8 @@ Command ctl_command() {
     return Option{"--" + key, &options->values[key], name, help};
   };
   const auto question = subject("ID", "As \"weir ctl pending\" shows it");
-  const auto named = subject("CLIENT", "As the log names it");
+  const auto named =
+      Option{"CLIENT", &options->subject, "", "As the log names it; leave it out for a run or a sidecar"};
   const auto client = value("client", "CLIENT", "Only for this client of \"weir serve\"");
   const std::vector<Option> rule_options = {
       {"RULE", &options->rules, "", "As for --allow, but no list", true},

@@ -37,6 +37,13 @@ Command serve_command() {
        {"--metrics", &options->metrics, "ADDR:PORT", "Serve /metrics, /healthz and /readyz here"},
        {"--control", &options->control, "SOCKET", "A Unix socket for \"weir ctl\""},
        {"--state", &options->state, "DIR", "Keeps quarantines and revocations across restarts"},
+       {"--store", &options->store, "URL",
+        "Share budgets, quarantines and revocations through redis://HOST:PORT or rediss://"},
+       {"--store-password-file", &options->store_password_file, "FILE",
+        "Its password (default $WEIR_STORE_PASSWORD)"},
+       {"--store-ca", &options->store_ca, "FILE", "The CA of its certificate, in PEM"},
+       {"--store-prefix", &options->store_prefix, "NAME",
+        "Begins its keys, and so names the fleet (default weir)"},
        {"--drain", &options->drain, "DURATION",
         std::string("How long SIGTERM waits for open connections (default ") + app::kUsualDrain + ")"}});
   command.run = [options, policy] {

@@ -7,6 +7,7 @@
 #include "policy/decide/address_check.hpp"
 #include "policy/decide/asking.hpp"
 #include "policy/decide/explanation.hpp"
+#include "policy/decide/lease.hpp"
 
 namespace weir::dns {
 namespace {
@@ -102,7 +103,8 @@ void Responder::begin(Exchange& exchange, std::string_view message, const Endpoi
     deny(exchange, Rcode::refused, {std::string(describe(Reason::unauthenticated))});
   } else if (const auto refusal = exchange.asker->refusal) {
     exchange.verdict = Verdict::deny(*refusal);
-    deny(exchange, Rcode::no_name, {std::string(describe(*refusal))});
+    deny(exchange, *refusal == Reason::store_unavailable ? Rcode::server_failure : Rcode::no_name,
+         {std::string(describe(*refusal))});
   } else if (exchange.asker->shows_canary && exchange.asker->shows_canary(exchange.name_text)) {
     exchange.verdict = Verdict::deny(Reason::canary);
     deny(exchange, Rcode::no_name, {std::string(describe(Reason::canary))});
@@ -115,6 +117,7 @@ void Responder::begin(Exchange& exchange, std::string_view message, const Endpoi
     deny(exchange, Rcode::no_name, {name.error().message});
   } else {
     exchange.name = std::move(*name);
+    exchange.awaits_lease = false;
     judge(exchange);
   }
   if (!may_reply) exchange.next = Exchange::Next::ignore;
@@ -145,9 +148,12 @@ void Responder::judge(Exchange& exchange) {
     return make_up_answer(exchange, "this host is reached through " + std::string(stand_in));
   }
   if (const auto overrun = exchange.asker->budget->spend_name(name, verdict)) {
-    audit::note_overrun(journal_, *overrun, attempt_of(exchange));
-    verdict = overrun->verdict();
-    return deny(exchange, Rcode::no_name, overrun->explain());
+    if (!overrun->is_pending() || exchange.awaits_lease) return deny_over_budget(exchange, *overrun);
+    if (waiting_.take(party_asking(exchange)).exceeds_share())
+      return refuse_as_overloaded(exchange, "too many queries are waiting for the store");
+    exchange.awaits_lease = true;
+    exchange.next = Exchange::Next::look_up;
+    return;
   }
   if (const auto cached = resolver_.cached(name, exchange.query.type)) {
     if (answer(exchange, *cached)) note(exchange, explain_allowed(exchange));
@@ -162,6 +168,13 @@ void Responder::judge(Exchange& exchange) {
   exchange.id = journal_.log().next_id();
   exchange.next = Exchange::Next::look_up;
   note(exchange, explain_allowed(exchange));
+}
+
+void Responder::deny_over_budget(Exchange& exchange, const policy::Overrun& overrun) {
+  audit::note_overrun(journal_, overrun, attempt_of(exchange));
+  exchange.verdict = overrun.verdict();
+  const bool is_final = overrun.shortage == policy::Shortage::none;
+  deny(exchange, is_final ? Rcode::no_name : Rcode::server_failure, overrun.explain());
 }
 
 // The client needs some address to connect to, by which the gate will know the name again.
@@ -195,6 +208,23 @@ void Responder::record(std::span<Exchange> exchanges) {
 }
 
 io::Task<> Responder::look_up(Exchange& exchange) {
+  if (exchange.awaits_lease) {
+    auto place = waiting_.take(party_asking(exchange));
+    std::optional<policy::Overrun> overrun;
+    const std::function<bool()> is_pending = [&] {
+      overrun = exchange.asker->budget->spend_name(*exchange.name, exchange.verdict);
+      return overrun && overrun->is_pending();
+    };
+    co_await policy::await_lease(journal_.loop(), is_pending);
+    place = {};
+    if (overrun) {
+      deny_over_budget(exchange, *overrun);
+    } else {
+      judge(exchange);
+    }
+    record({&exchange, 1});
+    if (exchange.next != Exchange::Next::look_up) co_return;
+  }
   const auto permit = waiting_.take(party_asking(exchange));
   exchange.reservation.reset();
   const Resolver::DecideName decide = [&](const auto& name) {

@@ -11,7 +11,7 @@
 #include "dns/resolver.hpp"
 #include "dns/server.hpp"
 #include "dns/wire/query.hpp"
-#include "policy/decide/verdict.hpp"
+#include "policy/decide/budget.hpp"
 
 namespace weir::dns {
 
@@ -30,6 +30,7 @@ struct Exchange {
   std::optional<policy::Hostname> name;
   policy::Verdict verdict;
   bool is_undecided = false;  // the verdict stands only if the user lets it
+  bool awaits_lease = false;  // the store has yet to count the name, so look_up() judges it again
   std::uint64_t id = 0;
   std::optional<FairShareLimiter::Permit> reservation;  // from begin() until look_up()
 };
@@ -59,6 +60,7 @@ class Responder {
 
  private:
   void judge(Exchange& exchange);
+  void deny_over_budget(Exchange& exchange, const policy::Overrun& overrun);
   void make_up_answer(Exchange& exchange, std::string_view because);
   void postpone_decision(Exchange& exchange);
   // False if the answer is denied, which it then notes.

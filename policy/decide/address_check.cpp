@@ -168,6 +168,15 @@ AddressCheck::Outcome AddressCheck::clear_parent(std::span<const IpAddress> addr
   return {Clearance(std::move(endpoints))};
 }
 
+std::optional<Clearance> AddressCheck::clear_store(std::span<const IpAddress> addresses, std::uint16_t port) {
+  std::vector<Endpoint> endpoints;
+  for (const auto& address : addresses) {
+    if (!is_metadata(address)) endpoints.push_back({address, port});
+  }
+  if (endpoints.empty()) return std::nullopt;
+  return Clearance(std::move(endpoints));
+}
+
 AddressCheck::Answer AddressCheck::filter_answer(const Hostname& name, std::span<const IpAddress> addresses,
                                                  std::span<const Hostname> aliases) const {
   const Screening screening{.client = *client_, .own = own_, .name = &name};

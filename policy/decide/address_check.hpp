@@ -57,6 +57,9 @@ class AddressCheck {
   // pass, since the policy names it; metadata addresses and the gate's listeners do not.
   Outcome clear_parent(std::span<const IpAddress> addresses = {}) const;
 
+  // The same for the store, which the operator names. No client's bytes go there.
+  static std::optional<Clearance> clear_store(std::span<const IpAddress> addresses, std::uint16_t port);
+
   // The addresses that the resolver may give for an allowed name: those that would pass on some port.
   Answer filter_answer(const Hostname& name, std::span<const IpAddress> addresses,
                        std::span<const Hostname> aliases = {}) const;

@@ -6,10 +6,10 @@
 #include <array>
 #include <mutex>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "policy/decide/lease.hpp"
 
 namespace weir::policy {
 namespace {
@@ -34,24 +34,28 @@ const ResourceRow& row_of(Resource resource) {
   return kResources[static_cast<std::size_t>(resource)];
 }
 
-// One resource against one limit, in the present window.
-struct Meter : Tally {
-  // The limit whose overrun was reported: a reload may bring another.
-  std::optional<std::uint64_t> reported;
-  std::unordered_set<Hostname> names;
-};
-
 struct Account {
   std::optional<Instant> window_start;
   std::array<Meter, kResources.size()> meters;
   TrafficLimits limits;  // as they were at the last charge
+
+  // With a store, these take the place of `meters`.
+  std::array<std::shared_ptr<Lease>, kResources.size()> leases;
+  std::string key;                  // the same in every gate
+  std::optional<WallTime> expires;  // when the store may forget it
 };
 
 struct Charge {
   Meter& meter;
   Overrun overrun;
+  Lease* lease = nullptr;  // `meter`, if there is a store
 
-  std::uint64_t left() const { return overrun.limit - std::min(meter.used, overrun.limit); }
+  std::uint64_t left() const {
+    return lease != nullptr ? lease->spare() : overrun.limit - std::min(meter.used, overrun.limit);
+  }
+  bool admits(const Hostname& name) const {
+    return (lease == nullptr && left() > 0) || meter.names.contains(name);
+  }
   Overrun refuse() {
     overrun.first = std::exchange(meter.reported, overrun.limit) != overrun.limit;
     return overrun;
@@ -61,8 +65,13 @@ struct Charge {
 }  // namespace
 
 struct Budget::State {
-  std::function<Instant()> now;
-  std::mutex mutex;
+  State(std::function<Instant()> clock, std::shared_ptr<LeaseTable> table)
+      : now(std::move(clock)), leases(std::move(table)) {}
+
+  const std::function<Instant()> now;
+  const std::shared_ptr<LeaseTable> leases;  // null without a store
+  std::mutex own_mutex;
+  std::mutex& mutex = leases ? leases->mutex : own_mutex;
   Account own_account;
   std::unordered_map<std::string, Account> rule_accounts;
   std::vector<Charge> charges;
@@ -74,17 +83,48 @@ struct Budget::State {
       const auto limit = limits.*row_of(resource).limit;
       if (!limit) return;
       auto& account = rule != nullptr ? rule_accounts[rule->options().account] : own_account;
-      if (!account.window_start) account.window_start = now();
-      if (const auto window = limits.window ? limits.window : own.window) {
-        if (const auto time = now(); time - *account.window_start >= *window) account = {time};
-      }
+      if (rule != nullptr && account.key.empty()) account.key = "rule\n" + rule->options().account;
       account.limits = limits;
       if (!limits.window) account.limits.window = own.window;
-      charges.push_back({account.meters[static_cast<std::size_t>(resource)], {resource, *limit, rule}});
+      charges.push_back(charge_to(account, {resource, *limit, rule}));
     };
     add(own, nullptr);
     for (const auto* rule : verdict.limited_rules) add(rule->options().limits, rule);
     return charges;
+  }
+
+  Charge charge_to(Account& account, const Overrun& overrun) {
+    const auto index = static_cast<std::size_t>(overrun.resource);
+    const auto window = account.limits.window;
+    if (leases) {
+      auto& lease = account.leases[index];
+      if (!lease) {
+        auto key = fmt::format("{}:{}", to_string(overrun.resource), account.key);
+        std::ranges::replace(key, '\n', ':');
+        lease = leases->find(key, overrun.resource);
+      }
+      leases->set_terms(*lease, {overrun.limit, window.value_or(Duration::zero()), account.expires},
+                        window ? now() : Instant());
+      return {*lease, overrun, lease.get()};
+    }
+    if (!account.window_start) account.window_start = now();
+    if (const auto time = window ? now() : Instant(); window && time - *account.window_start >= *window) {
+      account.window_start = time;
+      account.meters = {};
+    }
+    return {account.meters[index], overrun};
+  }
+
+  // Whether any of `charges` must hear from the store before it can say yes or no. It asks for all at once.
+  template <class Wanted>
+  std::optional<Overrun> shortage_of(const Wanted& wanted) {
+    std::optional<Overrun> found;
+    if (!leases) return found;
+    for (const auto& charge : charges) {
+      if (const auto shortage = leases->cover(*charge.lease, wanted(charge)); shortage != Shortage::none)
+        found.emplace(charge.overrun).shortage = shortage;
+    }
+    return found;
   }
 };
 
@@ -95,6 +135,10 @@ std::string_view to_string(Resource resource) {
 Explanation Overrun::explain() const {
   const auto amount = row_of(resource).bytes ? format_size(limit) : std::to_string(limit);
   const auto key = to_string(resource);
+  if (shortage != Shortage::none) {
+    return {fmt::format("the gate has spent its lease of the {} budget, and cannot reach its store", key),
+            std::string(kStoreHint)};
+  }
   if (resource == Resource::tokens && rule != nullptr) {
     return {fmt::format("the budget of {} tokens is used up", amount),
             fmt::format("raise \"tokens\" in the model option of {}", rule->label())};
@@ -104,9 +148,10 @@ Explanation Overrun::explain() const {
                           : fmt::format("raise it with --limit {0}=N, or \"{0}\" under \"limits\"", key)};
 }
 
-Budget::Budget(const TrafficLimits& limits, std::function<Instant()> now)
-    : limits_(limits), state_(std::make_shared<State>()) {
-  state_->now = std::move(now);
+Budget::Budget(const TrafficLimits& limits, std::function<Instant()> now, std::shared_ptr<LeaseTable> leases,
+               const std::string& client)
+    : limits_(limits), state_(std::make_shared<State>(std::move(now), std::move(leases))) {
+  state_->own_account.key = "client\n" + client;
 }
 
 Budget::Budget(const TrafficLimits& limits, const Budget& predecessor)
@@ -122,13 +167,15 @@ bool Budget::is_limited(Resource resource, const Verdict& verdict) const {
 bool Budget::is_used_up(Resource resource) {
   if (!is_limited(resource, {})) return false;
   const std::lock_guard lock(state_->mutex);
-  return state_->charges_for(resource, limits_, {}).front().left() == 0;
+  const auto& charge = state_->charges_for(resource, limits_, {}).front();
+  return charge.left() == 0 && (charge.lease == nullptr || charge.lease->seen.total >= charge.overrun.limit);
 }
 
 std::optional<Overrun> Budget::spend(Resource resource, std::uint64_t amount, const Verdict& verdict) {
   if (!is_limited(resource, verdict)) return std::nullopt;
   const std::lock_guard lock(state_->mutex);
   auto& charges = state_->charges_for(resource, limits_, verdict);
+  if (auto shortage = state_->shortage_of([&](const Charge&) { return amount; })) return shortage;
   for (auto& charge : charges) {
     if (amount > charge.left()) return charge.refuse();
   }
@@ -140,6 +187,7 @@ Budget::Grant Budget::take(Resource resource, std::uint64_t wanted, const Verdic
   if (!is_limited(resource, verdict)) return {wanted};
   const std::lock_guard lock(state_->mutex);
   auto& charges = state_->charges_for(resource, limits_, verdict);
+  if (auto shortage = state_->shortage_of([&](const Charge&) { return wanted; })) return {0, shortage};
   auto& tightest = *std::min_element(charges.begin(), charges.end(),
                                      [](const Charge& a, const Charge& b) { return a.left() < b.left(); });
   Grant grant{std::min(wanted, tightest.left())};
@@ -152,7 +200,10 @@ Budget::Reservation Budget::reserve(Resource resource, std::uint64_t most, const
   Reservation made;
   if (!is_limited(resource, verdict)) return made;
   const std::lock_guard lock(state_->mutex);
-  for (auto& charge : state_->charges_for(resource, limits_, verdict)) {
+  auto& charges = state_->charges_for(resource, limits_, verdict);
+  made.overrun_ = state_->shortage_of(
+      [&](const Charge& charge) { return charge.meter.reserved + std::max<std::uint64_t>(most, 1); });
+  for (auto& charge : charges) {
     if (charge.left() == 0 && !made.overrun_) made.overrun_ = charge.refuse();
     made.is_overbooked_ |= charge.left() <= charge.meter.reserved;
     made.tallies_.push_back(&charge.meter);
@@ -182,9 +233,14 @@ std::vector<Budget::Use> Budget::uses() const {
     const bool has_lapsed =
         limits.window && account.window_start && state_->now() - *account.window_start >= *limits.window;
     for (std::size_t index = 0; index < kResources.size(); ++index) {
-      if (const auto limit = limits.*kResources.at(index).limit)
-        all.push_back(
-            {rule, static_cast<Resource>(index), has_lapsed ? 0 : account.meters.at(index).used, *limit});
+      const auto limit = limits.*kResources.at(index).limit;
+      if (!limit) continue;
+      auto used = has_lapsed ? 0 : account.meters.at(index).used;
+      if (const auto& lease = account.leases.at(index)) {
+        state_->leases->set_terms(*lease, lease->terms, state_->now());
+        used = lease->seen.total - std::min(lease->seen.total, lease->spare());
+      }
+      all.push_back({rule, static_cast<Resource>(index), used, *limit});
     }
   };
   add("", state_->own_account, limits_);
@@ -198,8 +254,10 @@ std::optional<Overrun> Budget::spend_name(const Hostname& name, const Verdict& v
   if (!is_limited(Resource::dns_names, verdict)) return std::nullopt;
   const std::lock_guard lock(state_->mutex);
   auto& charges = state_->charges_for(Resource::dns_names, limits_, verdict);
+  if (auto shortage = state_->shortage_of([&](const Charge&) -> const Hostname& { return name; }))
+    return shortage;
   for (auto& charge : charges) {
-    if (charge.left() == 0 && !charge.meter.names.contains(name)) return charge.refuse();
+    if (!charge.admits(name)) return charge.refuse();
   }
   for (auto& charge : charges) charge.meter.used += charge.meter.names.insert(name).second ? 1 : 0;
   return std::nullopt;

@@ -17,6 +17,11 @@ enum class Resource : std::uint8_t { upload, download, requests, connections, dn
 // The key under `limits`.
 std::string_view to_string(Resource resource);
 
+class LeaseTable;
+// Why a gate with a store cannot spend what its budget may still have. With `pending`, more has been asked
+// for: see await_lease().
+enum class Shortage : std::uint8_t { none, pending, store_away };
+
 // A budget that would have been passed.
 struct Overrun {
   Resource resource = Resource::upload;
@@ -25,8 +30,12 @@ struct Overrun {
   const Rule* rule = nullptr;
   // True once for each limit and window: the time to write a `limit` record.
   bool first = false;
+  Shortage shortage = Shortage::none;
 
-  Verdict verdict() const { return Verdict::deny(Reason::budget, rule); }
+  bool is_pending() const { return shortage == Shortage::pending; }
+  Verdict verdict() const {
+    return Verdict::deny(shortage == Shortage::none ? Reason::budget : Reason::store_unavailable, rule);
+  }
   Explanation explain() const;
 };
 
@@ -43,7 +52,9 @@ class Budget {
   // The most names that are remembered, and so the highest `dns_names`.
   static constexpr std::uint64_t kMaxNames = 1'000'000;
 
-  explicit Budget(const TrafficLimits& limits, std::function<Instant()> now = Clock::now);
+  // With `leases`, it is shared with the budgets of `client` in other gates.
+  explicit Budget(const TrafficLimits& limits, std::function<Instant()> now = Clock::now,
+                  std::shared_ptr<LeaseTable> leases = {}, const std::string& client = {});
   // For a reloaded policy: shares the counters of `predecessor`, which may stay in use or go.
   Budget(const TrafficLimits& limits, const Budget& predecessor);
   Budget(const Budget&) = delete;
@@ -57,6 +68,7 @@ class Budget {
   std::optional<Overrun> spend(Resource resource, std::uint64_t amount, const Verdict& verdict);
 
   // Counts as many of `wanted` bytes as are left. With an overrun, pass on `granted` and cut the transfer.
+  // With a shortage, nothing is counted.
   struct Grant {
     std::uint64_t granted = 0;
     std::optional<Overrun> overrun;

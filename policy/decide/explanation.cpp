@@ -90,7 +90,9 @@ std::string hint_for(const Verdict& verdict, const Destination& destination) {
     case Reason::token_scope:
       return "issue a token with " + allow_flag(request_rule(destination));
     case Reason::quarantined:
-      return "weir ctl release CLIENT";
+      return verdict.detail.empty() ? "weir ctl release CLIENT" : "weir ctl release";
+    case Reason::store_unavailable:
+      return std::string(kStoreHint);
     case Reason::budget:
       return "raise the limit with --limit or under \"limits\"";
     default:

@@ -52,6 +52,7 @@ constexpr std::array kReasons = {
     Row{Reason::budget, "budget", "a traffic budget is used up"},
     Row{Reason::quarantined, "quarantined", "the client is in quarantine"},
     Row{Reason::overloaded, "overloaded", "the gate is at one of its limits"},
+    Row{Reason::store_unavailable, "store-unavailable", "the gate cannot reach its store"},
     Row{Reason::log_unavailable, "log-unavailable", "the audit log cannot be written"},
 };
 static_assert(kReasons.size() == static_cast<std::size_t>(Reason::log_unavailable) + 1);

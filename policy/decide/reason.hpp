@@ -47,6 +47,7 @@ enum class Reason : std::uint8_t {
   budget,
   quarantined,
   overloaded,
+  store_unavailable,
   log_unavailable,
 };
 
@@ -60,6 +61,9 @@ std::span<const std::string_view> reason_codes();
 // A clause that follows "denied example.com:443: ", such as "no rule allows it".
 std::string_view describe(Reason reason);
 
+constexpr std::string_view kStoreHint =
+    "try again shortly; \"weir ctl status\" says what is wrong with the store";
+
 // Whether a record with this reason is an alert.
 constexpr bool is_alert(Reason reason) {
   return reason == Reason::metadata || reason == Reason::credential_misuse || reason == Reason::budget ||
@@ -69,7 +73,7 @@ constexpr bool is_alert(Reason reason) {
 // Whether `network.quiet` applies. A metadata attempt is always told, and so is a limit of the gate's.
 constexpr bool may_be_quiet(Reason reason) {
   return reason != Reason::metadata && reason != Reason::budget && reason != Reason::overloaded &&
-         reason != Reason::log_unavailable;
+         reason != Reason::store_unavailable && reason != Reason::log_unavailable;
 }
 
 }  // namespace weir::policy

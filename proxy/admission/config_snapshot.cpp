@@ -56,11 +56,14 @@ policy::Client caller_of(const policy::OidcIssuer& issuer, const policy::Policy&
 }  // namespace
 
 ClientState::ClientState(policy::Client rules, policy::OwnAddresses own, std::uint64_t number,
-                         const ClientState* predecessor, const TimeSource& time)
+                         const ClientState* predecessor, const TimeSource& time,
+                         const std::shared_ptr<policy::LeaseTable>& leases)
     : client(std::move(rules)),
       address_check(client, std::move(own)),
-      budget(predecessor != nullptr ? policy::Budget(client.limits, predecessor->budget)
-                                    : policy::Budget(client.limits, [&time] { return time.now(); })),
+      budget(predecessor != nullptr
+                 ? policy::Budget(client.limits, predecessor->budget)
+                 : policy::Budget(
+                       client.limits, [&time] { return time.now(); }, leases, client.name)),
       serial(number) {}
 
 ConfigSnapshot::ConfigSnapshot(std::shared_ptr<const policy::Policy> loaded, FileSnapshot& files,
@@ -71,7 +74,8 @@ ConfigSnapshot::ConfigSnapshot(std::shared_ptr<const policy::Policy> loaded, Fil
       shared_tls_client(std::make_shared<TlsClient>(policy->tls.trust, files, options.read_system_roots)),
       tls_server(make_tls_server(*policy, files, options.for_box, predecessor)),
       tls_listener(options.listener_tls ? std::make_shared<TlsListener>(*options.listener_tls, files)
-                                        : nullptr) {
+                                        : nullptr),
+      leases(options.leases) {
   broker.reuse(options.placeholders);
   if (!policy->tokens) return;
   for (const auto& issuer : policy->tokens->oidc) {
@@ -87,6 +91,7 @@ ConfigSnapshot::ConfigSnapshot(const ConfigSnapshot& same)
       shared_tls_client(same.shared_tls_client),
       tls_server(same.tls_server),
       tls_listener(same.tls_listener),
+      leases(same.leases),
       issuers(same.issuers) {}
 
 void ConfigSnapshot::add_clients(const policy::OwnAddresses& own, ConfigSnapshot* predecessor,
@@ -99,7 +104,7 @@ void ConfigSnapshot::add_clients(const policy::OwnAddresses& own, ConfigSnapshot
                                    : predecessor->policy->find_client(client.name);
     }
     clients.emplace_back(live.added_to(client), own, ++serial,
-                         before != nullptr ? &predecessor->state_of(*before) : nullptr, time);
+                         before != nullptr ? &predecessor->state_of(*before) : nullptr, time, leases);
   }
   for (auto& issuer : issuers) {
     if (!issuer.fetched) continue;

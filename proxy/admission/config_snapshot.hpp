@@ -17,7 +17,8 @@ namespace weir::proxy {
 // One client of the policy, and what it has used.
 struct ClientState {
   ClientState(policy::Client rules, policy::OwnAddresses own, std::uint64_t number,
-              const ClientState* predecessor, const TimeSource& time);
+              const ClientState* predecessor, const TimeSource& time,
+              const std::shared_ptr<policy::LeaseTable>& leases = {});
 
   const policy::Client client;  // with its live rules
   const policy::AddressCheck address_check;
@@ -56,6 +57,7 @@ struct ConfigSnapshot {
   const std::shared_ptr<TlsServer> tls_server;      // null without a CA
   const std::shared_ptr<TlsListener> tls_listener;  // null without such a listener
   // One for each of the policy's clients, in their order, and then the issuers' callers.
+  const std::shared_ptr<policy::LeaseTable> leases;  // null without a store
   std::deque<ClientState> clients;
   std::vector<IssuerState> issuers;  // in the policy's order
 };

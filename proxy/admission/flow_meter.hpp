@@ -41,11 +41,13 @@ class FlowMeter {
   struct Direction final : ByteMeter {
     explicit Direction(FlowMeter& owner) : meter(owner) {}
     bool admit(std::uint64_t bytes) override { return meter.admit(Counted, bytes); }
+    io::Task<bool> admit_later(std::uint64_t bytes) override { return meter.admit_later(Counted, bytes); }
 
     FlowMeter& meter;
   };
 
-  bool admit(policy::Resource resource, std::uint64_t bytes);
+  bool admit(policy::Resource resource, std::uint64_t bytes, bool may_wait = true);
+  io::Task<bool> admit_later(policy::Resource resource, std::uint64_t bytes);
 
   FlowInfo& flow_;
   const policy::Verdict& verdict_;

@@ -10,15 +10,22 @@ using policy::Reason;
 Identity identify(const WorkerContext& worker, const IpAddress& source, const IdentityProofs& proofs) {
   Identity identity{worker.config};
   const auto& policy = *identity.config->policy;
-  if (worker.gate.options.for_box || !policy.names_clients) {
-    identity.state = &identity.config->state_of(policy.default_client());
-    return identity;
-  }
   const auto barred = [&](Reason reason, std::string_view detail = {}) {
     identity.barred = reason;
     identity.detail = detail;
     return identity;
   };
+  const auto unless_all_are_barred = [&] {
+    if (worker.containment->quarantined.contains(kEveryone))
+      return barred(Reason::quarantined, "this sandbox is in quarantine");
+    if (worker.containment->is_unknown)
+      return barred(Reason::store_unavailable, "the gate has yet to read from its store who is shut out");
+    return std::move(identity);
+  };
+  if (worker.gate.options.for_box || !policy.names_clients) {
+    identity.state = &identity.config->state_of(policy.default_client());
+    return unless_all_are_barred();
+  }
 
   std::vector<std::string_view> names;
   if (proofs.certificate_name) names.emplace_back(*proofs.certificate_name);
@@ -58,7 +65,7 @@ Identity identify(const WorkerContext& worker, const IpAddress& source, const Id
   if (identity.token && worker.containment->revoked.contains(identity.token->id))
     return barred(Reason::token_revoked);
   if (worker.containment->quarantined.contains(client->name)) return barred(Reason::quarantined);
-  return identity;
+  return unless_all_are_barred();
 }
 
 std::string token_in(std::string_view proxy_authorization) {

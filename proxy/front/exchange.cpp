@@ -91,7 +91,10 @@ class HttpExchange {
     refusal = co_await ask_origin();
     if (!refusal && is_index(*response_)) refusal = co_await filter_index();
     if (!refusal && is_redirect(*response_)) refusal = co_await judge_redirect(flow_, asked_url_, *response_);
-    if (!refusal && !flow_.meter().download().admit(weight(*response_))) refusal = co_await why_stopped();
+    if (!refusal && !flow_.meter().download().admit(weight(*response_))) {
+      const bool admitted = co_await flow_.meter().download().admit_later(weight(*response_));
+      if (!admitted) refusal = co_await why_stopped();
+    }
     if (refusal) {
       flow_.note_status(refusal->status);
       co_return refusal;
@@ -198,7 +201,9 @@ class HttpExchange {
       if (!response) co_return response;
       if (auto checked = prepare(*response); !checked) co_return checked.error();
       if (response->status >= 200 || response->status == 101) co_return response;
-      if (!flow_.meter().download().admit(weight(*response))) break;
+      bool admitted = flow_.meter().download().admit(weight(*response));
+      if (!admitted) admitted = co_await flow_.meter().download().admit_later(weight(*response));
+      if (!admitted) break;
       client_.respond(*response);
       const bool sent = co_await client_.response_body().flush();
       if (!sent) flow_.stop("");

@@ -25,7 +25,9 @@ io::Task<std::optional<PumpEnd>> splice_large_pieces(BodySource& source, Connect
       const auto read = io::Transfer::of(pipe.fill_from(from.connection->socket().fd(), most));
       if (read.failed()) co_return PumpEnd::source_broken;
       if (!read.moved()) break;
-      if (!meter.admit(read.size)) co_return PumpEnd::cut;
+      bool admitted = meter.admit(read.size);
+      if (!admitted) admitted = co_await meter.admit_later(read.size);
+      if (!admitted) co_return PumpEnd::cut;
       source.skip(read.size);
       while (!pipe.empty()) {
         const auto written = io::Transfer::of(pipe.drain_to(to.socket().fd()));
@@ -44,7 +46,9 @@ io::Task<std::optional<PumpEnd>> splice_large_pieces(BodySource& source, Connect
 io::Task<PumpEnd> pump(BodySource& source, BodySink& sink, ByteMeter& meter) {
   for (;;) {
     const auto poured = source.pour(sink);
-    if (poured.bytes > 0 && !meter.admit(poured.bytes)) co_return PumpEnd::cut;
+    bool admitted = poured.bytes == 0 || meter.admit(poured.bytes);
+    if (!admitted) admitted = co_await meter.admit_later(poured.bytes);
+    if (!admitted) co_return PumpEnd::cut;
     if (poured.state == BodySource::State::malformed) co_return PumpEnd::source_malformed;
     if (poured.state == BodySource::State::broken) co_return PumpEnd::source_broken;
     meter.backlog = poured.bytes + source.window();

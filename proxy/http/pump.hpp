@@ -8,8 +8,9 @@ namespace weir::proxy {
 class ByteMeter {
  public:
   virtual ~ByteMeter() = default;
-  // False if they must not pass.
+  // False if they must not pass now. admit_later() then gives the last word, and may wait for that.
   virtual bool admit(std::uint64_t bytes) = 0;
+  virtual io::Task<bool> admit_later(std::uint64_t /*bytes*/) { co_return false; }
 
   // What pump() keeps in memory while it waits for the sink.
   std::size_t backlog = 0;

@@ -33,7 +33,8 @@ Refusal Refusal::denial(Reason reason, std::string target, std::string why, std:
     refusal.status = 400;
     refusal.proxy_error = "http_request_error";
   }
-  if (reason == Reason::overloaded || reason == Reason::log_unavailable) {
+  if (reason == Reason::overloaded || reason == Reason::store_unavailable ||
+      reason == Reason::log_unavailable) {
     refusal.status = 503;
     refusal.proxy_error = reason == Reason::overloaded ? "connection_limit_reached" : "proxy_internal_error";
   }

@@ -1,3 +1,4 @@
+#include "policy/decide/lease.hpp"
 #include "proxy/admission/checks.hpp"
 
 namespace weir::proxy::checks {
@@ -21,9 +22,9 @@ bool parent_resolves(const UpstreamRoute& route) {
   return route.parent != nullptr && route.parent->resolves;
 }
 
-}  // namespace
+Ruling::Pending resolve_when_leased(Admission& admission);
 
-Ruling resolve(Admission& admission) {
+Ruling resolve_name(Admission& admission, bool may_wait) {
   auto& flow = admission.flow;
   auto& worker = flow.downstream.worker;
   const auto& identity = flow.downstream.identity();
@@ -38,14 +39,42 @@ Ruling resolve(Admission& admission) {
   const auto* name = host.name();
   if (name == nullptr) return {};
 
-  flow.overrun = identity.state->budget.spend_name(*name, admission.verdict);
-  if (flow.overrun) return flow.overrun->verdict();
+  if (const auto overrun = identity.state->budget.spend_name(*name, admission.verdict)) {
+    if (may_wait && overrun->is_pending()) return resolve_when_leased(admission);
+    return flow.overrun.emplace(*overrun).verdict();
+  }
   if (parent_resolves(admission.route)) return {};
   if (!flow.answer) flow.answer = worker.resolver.cached(*name);
   if (flow.answer) return {};
   // The question itself is traffic.
   if (!worker.gate.log.available()) return denial(policy::Reason::log_unavailable);
   return look_up(flow, *name);
+}
+
+Ruling::Pending resolve_when_leased(Admission& admission) {
+  auto& flow = admission.flow;
+  flow.error_if_abandoned = "it ended while it waited for the store";
+  const std::function<bool()> is_pending = [&] {
+    const auto* name = admission.verdict.allows() ? flow.origin_host(admission.verdict).name() : nullptr;
+    if (name == nullptr) return false;
+    // Only the first to meet an overrun is told to record it, so it is kept.
+    const auto overrun = flow.downstream.identity().state->budget.spend_name(*name, admission.verdict);
+    if (overrun && overrun->is_pending()) return true;
+    flow.overrun = overrun;
+    return false;
+  };
+  co_await policy::await_lease(flow.downstream.worker.loop, is_pending);
+  if (flow.overrun) co_return flow.overrun->verdict();
+  if (!admission.verdict.allows()) co_return std::nullopt;
+  auto ruling = resolve_name(admission, false);
+  if (ruling.pending) ruling.verdict = co_await ruling.pending;
+  co_return std::move(ruling.verdict);
+}
+
+}  // namespace
+
+Ruling resolve(Admission& admission) {
+  return resolve_name(admission, true);
 }
 
 Ruling clear_address(Admission& admission) {

@@ -30,7 +30,7 @@ io::Task<std::optional<policy::Verdict>> TokenAccount::open(Estimate most) {
   io::Timer timer(context_.loop(), [&] { time_is_up.notify(); });
   for (Duration waited{}; waited < context_.response_timeout(); waited += limits::kTokenWaitStep) {
     if (auto reservation = reserve(most); reservation.overrun()) {
-      co_return denial_for(*reservation.overrun());
+      if (!reservation.overrun()->is_pending()) co_return denial_for(*reservation.overrun());
     } else if (most.in == 0) {
       co_return std::nullopt;
     } else if (!reservation.is_overbooked()) {
@@ -49,7 +49,7 @@ io::Task<std::optional<policy::Verdict>> TokenAccount::open(Estimate most) {
 
 policy::Verdict TokenAccount::denial_for(const policy::Overrun& overrun) {
   context_.note(overrun);
-  return policy::content_denial(overrun.verdict(), policy::Reason::budget, overrun.explain());
+  return policy::content_denial(overrun.verdict(), overrun.verdict().reason, overrun.explain());
 }
 
 void TokenAccount::note_sent() {
