@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs clang-format, clang-tidy, shellcheck, ruff and mypy, on everything or on the files and folders given.
+# Runs clang-format, clang-tidy, shellcheck, ruff, mypy and actionlint, on everything or on the files and folders given.
 source scripts/common.bash
 source scripts/tidy.bash
 install_packages build lint
@@ -18,14 +18,21 @@ scope=("${@:-.}")
 files '\.[ch]pp$' | xargs -r clang-format-19 --dry-run --Werror
 files '(^dev|^\.ci/run|/postinst|/prerm|\.sh|\.bash)$' | xargs -r shellcheck -x
 
-# Debian 12 has no ruff.
-PATH+=:$PWD/build/ruff/bin
-if ! command -v ruff >/dev/null; then
-  command -v micromamba >/dev/null || { echo "lint: install ruff, or micromamba to fetch it" >&2 && exit 2; }
-  micromamba create -q -y -p "$PWD/build/ruff" -c conda-forge ruff >&2
-fi
+# Debian 12 has neither.
+for tool in ruff actionlint; do
+  PATH+=:$PWD/build/$tool/bin
+  command -v "$tool" >/dev/null && continue
+  command -v micromamba >/dev/null || { echo "lint: install $tool, or micromamba to fetch it" >&2 && exit 2; }
+  micromamba create -q -y -p "$PWD/build/$tool" -c conda-forge "$tool" >&2
+done
 files '\.py$' | xargs -r ruff check --quiet --no-cache
 files '^scripts/.*\.py$' | xargs -r mypy --strict --no-error-summary --cache-dir build/mypy
+
+# actionlint checks action.yml, and a workflow against it, only in a repository that has workflows.
+mkdir -p build/action/{.git,.github/workflows}
+cp action.yml build/action/
+cp packaging/action/example.yml build/action/.github/workflows/
+(cd build/action && actionlint)
 
 # g++ 12 miscompiles this without a warning: see base/io/task.hpp.
 if finds '\.[ch]pp$' '\b(if|while|switch) (?=\()(?!(\((?:(?!co_await)[^()]|(?2))*\))).*co_await'; then
