@@ -12,6 +12,7 @@ install(FILES packaging/systemd/weir.service DESTINATION lib/systemd/system)
 # Not into /etc/apparmor.d, where AppArmor 3 would fail on it at each boot.
 install(FILES packaging/apparmor/weir DESTINATION ${share}/weir/apparmor)
 install(FILES config/example.yaml config/policy.schema.json config/record.schema.json DESTINATION ${share}/weir)
+install(FILES packaging/monitoring/alerts.yaml packaging/monitoring/dashboard.json DESTINATION ${share}/weir/monitoring)
 install(FILES README.md SECURITY.md CONTRIBUTING.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 # The manual links to config/.
 install(DIRECTORY docs config DESTINATION ${CMAKE_INSTALL_DOCDIR})

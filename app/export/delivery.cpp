@@ -22,6 +22,8 @@
 namespace weir::app {
 namespace {
 
+constexpr Duration kFirstRetryPause{250}, kLongestRetryPause{30'000};
+constexpr std::uint64_t kMaxRetryAfterSeconds = 300;
 constexpr std::array kRetriedStatuses = {0, 429, 502, 503, 504};
 
 std::string_view cure_for_status(int status) {
@@ -39,18 +41,21 @@ std::string problem_in(const PostAnswer& answer) {
                      printable(answer.text), cure_for_status(answer.status));
 }
 
-// So that a fleet does not come back all at once.
-Duration with_jitter(Duration pause) {
-  std::random_device random;
-  return Duration(std::uniform_int_distribution(pause.count() / 2, pause.count())(random));
-}
-
 }  // namespace
+
+Duration Delivery::pause_after(std::uint64_t earlier_failures, std::uint64_t retry_after_seconds) {
+  const auto most = std::min<Duration>(
+      kFirstRetryPause * (1 << std::min<std::uint64_t>(earlier_failures, 16)), kLongestRetryPause);
+  // So that a fleet does not come back all at once.
+  std::random_device random;
+  const Duration pause(std::uniform_int_distribution(most.count() / 2, most.count())(random));
+  return std::max(pause, Duration(1000 * std::min(retry_after_seconds, kMaxRetryAfterSeconds)));
+}
 
 Result<std::uint64_t> Delivery::deliver(const std::string& body) {
   const auto began = Clock::now();
   std::string told;
-  for (auto pause = kFirstPause;; pause = std::min(2 * pause, kLongestPause)) {
+  for (std::uint64_t failures = 0;; ++failures) {
     const auto answer = attempt(body);
     if (!answer.is_confined && !std::exchange(has_told_of_confinement_, true))
       diagnostics::warn(
@@ -70,9 +75,7 @@ Result<std::uint64_t> Delivery::deliver(const std::string& body) {
     if (answer.is_lasting || std::ranges::count(kRetriedStatuses, answer.status) == 0) return Error{problem};
     if (std::exchange(told, problem) != problem)
       diagnostics::warn(problem + "\ntrying again; the records wait in the log");
-    const Duration asked(
-        1000 * std::min<std::uint64_t>(answer.retry_after_seconds, kLongestRetryAfter.count() / 1000));
-    if (!pause_(std::max(with_jitter(pause), asked),
+    if (!pause_(pause_after(failures, answer.retry_after_seconds),
                 std::chrono::duration_cast<Duration>(Clock::now() - began)))
       return Error{problem};
   }

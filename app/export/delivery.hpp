@@ -14,8 +14,6 @@ namespace weir::app {
 // Hands requests to a collector through a confined process, and tries again as OTLP prescribes.
 class Delivery {
  public:
-  static constexpr Duration kFirstPause{250}, kLongestPause{30'000}, kLongestRetryAfter{300'000};
-
   // `pause` waits before another attempt. It is told for how long they have failed, and gives up with false.
   using Pause = std::function<bool(Duration pause, Duration failing_for)>;
 
@@ -25,6 +23,8 @@ class Delivery {
 
   // Returns once the collector has the request, with the number of records in it that it has rejected.
   Result<std::uint64_t> deliver(const std::string& body);
+
+  static Duration pause_after(std::uint64_t earlier_failures, std::uint64_t retry_after_seconds);
 
  private:
   PostAnswer attempt(const std::string& body);

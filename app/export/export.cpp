@@ -64,8 +64,7 @@ class Export {
 
   bool run() {
     const auto visit = [this](const logtools::Entry& entry, const logtools::Resource& resource) {
-      if (options_.passes(entry)) add(entry, resource);
-      is_behind_ = true;
+      add(entry, resource);
       if (records_ >= batch_records_ || lines_.size() + request_.bytes() >= kExportBatchBytes) flush();
     };
     const auto on_loss = [this](const logtools::Entry& gap, const logtools::Resource& resource) {
@@ -77,6 +76,7 @@ class Export {
     if (options_.follow) raise_descriptor_limit();
     const auto fed = logtools::feed_records({.names = options_.names,
                                              .follow = options_.follow,
+                                             .passes = options_.passes,
                                              .visit = visit,
                                              .on_loss = on_loss,
                                              .on_idle = [this] { return idle(); }},
@@ -104,8 +104,7 @@ class Export {
     if (!options_.checkpoint) return;
     const auto text = read_file(*options_.checkpoint, kMaxExportCheckpointBytes);
     if (text || text.error().code != ENOENT) {
-      // A filter by label learns from these which runs have it.
-      auto read = logtools::ExportCheckpoint::parse(text.value(), options_.passes);
+      auto read = logtools::ExportCheckpoint::parse(text.value());
       if (!read) {
         throw Failure(fmt::format("{} is no checkpoint: {}; name a new file to export from the beginning",
                                   *options_.checkpoint, read.error().message));
@@ -144,7 +143,7 @@ class Export {
 
   // The checkpoint moves only when the batch has arrived, so a record may be sent twice but is never skipped.
   void flush() {
-    if (!std::exchange(is_behind_, false)) return;
+    if (!checkpoint_.take_change()) return;
     if (std::exchange(records_, 0) > 0) send();
     save_checkpoint();
     next_batch_ = Clock::now() + kExportBatchDelay;
@@ -173,7 +172,6 @@ class Export {
   std::size_t records_ = 0;
   std::size_t batch_records_ = Collector().batch_records;
   Instant next_batch_;
-  bool is_behind_ = false;  // the checkpoint's file
   bool is_ending_ = false;
   bool is_whole_ = true;
 };

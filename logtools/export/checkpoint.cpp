@@ -30,8 +30,7 @@ std::string absolute_log_of(const Entry& entry) {
 
 }  // namespace
 
-Result<ExportCheckpoint> ExportCheckpoint::parse(std::string_view text,
-                                                 const std::function<void(const Entry&)>& on_start) {
+Result<ExportCheckpoint> ExportCheckpoint::parse(std::string_view text) {
   ExportCheckpoint checkpoint;
   JsonScanner scanner;
   for (int number = 1; !text.empty(); ++number) {
@@ -45,7 +44,6 @@ Result<ExportCheckpoint> ExportCheckpoint::parse(std::string_view text,
       return Error{fmt::format("line {} is not as `weir log export` writes it", number)};
     checkpoint.advance_to(entry);
     checkpoint.runs_.find(entry.run)->second.log = entry.member("exported_from");
-    on_start(entry);
   }
   return checkpoint;
 }
@@ -86,7 +84,11 @@ const Resource& ExportCheckpoint::advance_to(const Entry& entry) {
   }
   Run& run = found->second;
   run.seq = entry.seq;
-  if (entry.kind != audit::Event::start) return run.resource;
+  has_changed_ = true;
+  // Each later file begins by saying again whose run it is.
+  if (entry.kind != audit::Event::start &&
+      (run.resource.contains("host.name") || entry.member("machine").empty()))
+    return run.resource;
   run.start = {};
   for (const auto& [member, name] : kResourceNames) {
     const auto value = entry.member(member);

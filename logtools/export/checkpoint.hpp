@@ -6,6 +6,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "base/result.hpp"
 #include "logtools/export/fields.hpp"
@@ -19,9 +20,7 @@ constexpr std::size_t kMaxRunsWithoutLog = 1000;
 // files are renamed, compressed or copied. It keeps what `start` says of a run, which rotation may remove.
 class ExportCheckpoint {
  public:
-  // `on_start` gets a `start` record with what was kept of each run.
-  static Result<ExportCheckpoint> parse(std::string_view text,
-                                        const std::function<void(const Entry&)>& on_start);
+  static Result<ExportCheckpoint> parse(std::string_view text);
   std::string to_text() const;
 
   bool has(const Entry& entry) const;
@@ -29,6 +28,8 @@ class ExportCheckpoint {
   std::uint64_t missing_before(const Entry& entry) const;
   const Resource& advance_to(const Entry& entry);
   void forget_old_runs();
+  // Whether it has advanced since the last call.
+  bool take_change() { return std::exchange(has_changed_, false); }
 
  private:
   struct Run {
@@ -39,6 +40,7 @@ class ExportCheckpoint {
   };
 
   std::map<std::string, Run, std::less<>> runs_;
+  bool has_changed_ = false;
 };
 
 }  // namespace weir::logtools

@@ -123,6 +123,7 @@ class Feed {
   void see(const Entry& entry) {
     if (entry.kind == audit::Event::exit) closed_.emplace(unrotated_path(entry.file));
     if (entry.kind == audit::Event::start) closed_.erase(std::string(unrotated_path(entry.file)));
+    const bool passes = options_.passes(entry);
     if (checkpoint_.has(entry)) return;
     const auto missing =
         has_only_runs_ && entry.kind == audit::Event::start ? 0 : checkpoint_.missing_before(entry);
@@ -134,7 +135,7 @@ class Feed {
     }
     const auto& resource = checkpoint_.advance_to(entry);
     if (missing > 0) tell_of_loss(entry, missing, resource);
-    options_.visit(entry, resource);
+    if (passes) options_.visit(entry, resource);
   }
 
   void tell_of_loss(const Entry& next, std::uint64_t missing, const Resource& resource) const {

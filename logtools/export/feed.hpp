@@ -16,6 +16,8 @@ struct FeedOptions {
   bool follow = false;
   // How often a folder that is followed is searched for new logs.
   Duration search_interval{2000};
+  // It sees the records that were exported earlier too, which may say what labels a run has.
+  std::function<bool(const Entry&)> passes = [](const Entry&) { return true; };
   // The checkpoint includes the record by then. It may take as long as it likes: the log is the queue.
   std::function<void(const Entry&, const Resource&)> visit;
   // Records were gone before their turn. The entry is a `gap` record that says so.

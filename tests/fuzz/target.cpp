@@ -15,6 +15,7 @@ std::vector<Target> all_targets() {
   targets.push_back(json_target());
   for (auto& target : model_targets()) targets.push_back(std::move(target));
   targets.push_back(agent_target());
+  for (auto& target : export_targets()) targets.push_back(std::move(target));
   for (auto& target : aws_targets()) targets.push_back(std::move(target));
   targets.push_back(box_target());
   targets.push_back(screen_target());

@@ -27,6 +27,7 @@ Target http2_target();
 Target json_target();
 std::vector<Target> model_targets();
 Target agent_target();
+std::vector<Target> export_targets();
 std::vector<Target> aws_targets();
 Target box_target();
 Target screen_target();
