@@ -66,9 +66,7 @@ std::optional<std::string> link_target(int folder, const std::string& path) {
   return std::string(target.data(), static_cast<std::size_t>(size));
 }
 
-std::optional<std::vector<FolderEntry>> entries_at(int folder, const std::string& path, std::size_t limit) {
-  const auto opened = open_at(folder, path, O_RDONLY | O_DIRECTORY);
-  if (!opened) return {};
+std::optional<std::vector<FolderEntry>> entries_in(const Fd& opened, std::size_t limit) {
   std::vector<FolderEntry> entries;
   alignas(dirent64) std::array<char, 16384> block;
   for (;;) {
@@ -82,6 +80,12 @@ std::optional<std::vector<FolderEntry>> entries_at(int folder, const std::string
       at += entry->d_reclen;
     }
   }
+}
+
+std::optional<std::vector<FolderEntry>> entries_at(int folder, const std::string& path, std::size_t limit) {
+  const auto opened = open_at(folder, path, O_RDONLY | O_DIRECTORY);
+  if (!opened) return {};
+  return entries_in(opened, limit);
 }
 
 std::optional<std::string> read_at(int folder, const std::string& path, std::size_t limit) {

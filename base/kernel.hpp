@@ -40,6 +40,8 @@ struct FolderEntry {
 // Without "." and "..", in no order. Nothing if the folder cannot be read or has more than `limit`.
 std::optional<std::vector<FolderEntry>> entries_at(int folder, const std::string& path,
                                                    std::size_t limit = kMaxFolderEntries);
+// Of a folder that has just been opened for reading.
+std::optional<std::vector<FolderEntry>> entries_in(const Fd& opened, std::size_t limit);
 
 // A small regular file, such as those of /proc and of cgroups. Never waits on a FIFO.
 std::optional<std::string> read_at(int folder, const std::string& path,

@@ -16,7 +16,7 @@ namespace {
 
 // Not lab::run, whose fork and collecting thread would add a millisecond to a command that takes five.
 double spawn_and_wait(const lab::Words& command, const std::string& folder) {
-  const auto output = lab::scratch_path() + "/output";
+  const auto output = output_of_last_command();
   std::vector<char*> argv(command.size() + 1);
   for (std::size_t i = 0; i < command.size(); ++i) argv[i] = const_cast<char*>(command[i].c_str());
   posix_spawn_file_actions_t actions{};
@@ -38,6 +38,10 @@ double spawn_and_wait(const lab::Words& command, const std::string& folder) {
 }
 
 }  // namespace
+
+std::string output_of_last_command() {
+  return lab::scratch_path() + "/output";
+}
 
 double wall_seconds(const Effort& effort, const lab::Words& command, const std::string& folder) {
   // A command inherits its cores from the thread that starts it.

@@ -13,7 +13,7 @@ using lab::operator+;
 
 // Each run starts in a fresh folder that holds `files`.
 void compare_job(const Effort& effort, const std::string& title, const lab::Fields& files,
-                 const lab::Words& job) {
+                 const lab::Words& job, int rounds = 5, double goal = 1 / 1.1) {
   const lab::TempDir settings;
   const lab::Words box = {
       lab::weir_path(), "run", "-p", settings.write("policy.yaml", lab::policy("allow: [site.example]")),
@@ -23,10 +23,10 @@ void compare_job(const Effort& effort, const std::string& title, const lab::Fiel
     for (const auto& [path, content] : files) folder.write(path, content);
     return Figures{wall_seconds(effort, command, folder.path())};
   };
-  compare(effort.in_at_most(5), {"jobs: " + title,
-                                 {"seconds"},
-                                 {{"in the box", [&] { return time(box + job); }},
-                                  {"outside", [&] { return time(job); }, 1 / 1.1}}});
+  compare(effort.in_at_most(rounds),
+          {"jobs: " + title,
+           {"seconds"},
+           {{"in the box", [&] { return time(box + job); }}, {"outside", [&] { return time(job); }, goal}}});
 }
 
 void clone(const Effort& effort, const lab::Registry& registry) {
@@ -51,7 +51,8 @@ void install(const Effort& effort, const lab::Registry& registry) {
   compare_job(effort, fmt::format("npm install of {} packages, with an empty cache", count),
               {{"package.json", R"({"dependencies": {)" + dependencies.substr(1) + "}}"}},
               {"npm", "install", "--no-audit", "--no-update-notifier", "--cache", "cache", "--registry",
-               "http://site.example"});
+               "http://site.example"},
+              15, 0.95);
 }
 
 void build(const Effort& effort) {

@@ -21,10 +21,12 @@ void install_with_age_check(const Effort& effort, const lab::Registries& registr
   };
   install(kMinimumAge);  // the registry makes each file when it is first asked for it
   install("");
-  compare(effort.in_at_most(5), {"packages: npm install of 200, each of which has a version to withhold",
-                                 {"seconds"},
-                                 {{"with a minimum age", [&] { return install(kMinimumAge); }},
-                                  {"without", [&] { return install(""); }, 1 / 1.1}}});
+  compare(effort.in_at_most(5),
+          {"packages: npm install of 200, each of which has a version to withhold",
+           {"seconds"},
+           {{"with a minimum age", [&] { return install(kMinimumAge); }},
+            {"without", [&] { return install(""); }, 1 / 1.1}},
+           "A filtered list of versions is marked no-store, which spares npm the work of caching it."});
 }
 
 void huge_packument(const Effort& effort, const lab::Registries& registries) {

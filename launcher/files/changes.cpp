@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/kernel.hpp"
+#include "launcher/files/baseline.hpp"
 #include "launcher/overlay/comparison.hpp"
 
 namespace weir::launcher {
@@ -48,9 +49,10 @@ std::string_view kind_in_repository(const std::string& path, const Stage* stage)
 
 FileReport find_changes(const FilePlan& plan, const audit::Run& run) {
   FileReport report;
-  for (const auto& [top, before] : plan.before) {
+  for (const auto& [top, baseline] : plan.before) {
     if (plan.mounts.at(top).access != Access::write || plan.is_inside_written_folder(top)) continue;
-    const auto after = scan_tree(top);
+    const auto now = baseline->walk_again();
+    const auto before = flatten(baseline->tree(), &now), after = flatten(now, &baseline->tree());
     for (auto& change : changes_between(before, after, top)) {
       change.runs_as = kind_in_repository(change.path, nullptr);
       // The rest is weir's own doing, such as its log.

@@ -9,6 +9,7 @@
 #include "base/diagnostics.hpp"
 #include "base/kernel.hpp"
 #include "base/text.hpp"
+#include "launcher/files/baseline.hpp"
 #include "launcher/files/glob.hpp"
 #include "launcher/files/staged_paths.hpp"
 #include "launcher/files/system_paths.hpp"
@@ -179,11 +180,12 @@ class Planner {
 
   void scan_and_guard_hooks() {
     for (const auto& [path, mount] : plan_.mounts) {
-      if (mount.access == Access::write || mount.access == Access::overlay)
-        plan_.before[path] = scan_tree(path);
+      if (mount.access == Access::write) plan_.before[path] = std::make_shared<Baseline>(path);
+      // A stage must be on disk, with every stamp, before the box can put work into it.
+      if (mount.access == Access::overlay) plan_.before[path] = std::make_shared<Baseline>(path, SIZE_MAX);
     }
-    for (const auto& [top, tree] : plan_.before) {
-      const auto found = find_git_files(host_, top, tree);
+    for (const auto& [top, baseline] : plan_.before) {
+      const auto found = find_git_files(host_, top, baseline->tree());
       repositories_.insert(found.repositories.begin(), found.repositories.end());
       for (const auto& hook : found.hooks) {
         const auto real = resolve_existing_part(hook).path;
@@ -234,10 +236,9 @@ class Planner {
       if (start != std::string_view::npos) hide_socket(std::string(line.substr(start + 1)));
     }
     // The table lacks those bound by a relative path, or in another network namespace.
-    for (const auto& [top, tree] : plan_.before) {
-      for (const auto& [path, stamp] : tree.entries) {
-        if (S_ISSOCK(stamp.mode)) hide_socket(join(top, path));
-      }
+    const auto is_socket = [](const TreeNode& node) { return S_ISSOCK(node.stamp.mode); };
+    for (const auto& [top, baseline] : plan_.before) {
+      for (const auto& path : find_paths(baseline->tree(), is_socket)) hide_socket(join(top, path));
     }
   }
 

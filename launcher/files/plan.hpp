@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <memory>
 #include <set>
 #include <string>
 #include <string_view>
@@ -14,6 +15,8 @@
 
 // Decides what the box sees. Every path is resolved here, once; root.hpp then only carries it out.
 namespace weir::launcher {
+
+class Baseline;
 
 // The box has its own of these, and of the home folder.
 inline constexpr std::array kScratchFolders = {"/tmp", "/var/tmp", "/dev/shm"};
@@ -55,7 +58,7 @@ struct FilePlan {
   // Cannot be renamed or removed, so that nothing guarded below them can be swapped.
   std::set<std::string> pinned;
   // What each --write and --overlay path held before the run.
-  std::map<std::string, Tree> before;
+  std::map<std::string, std::shared_ptr<Baseline>> before;
 
   // Files and folders that this user's git or shell will run, each with its kind. They need not exist.
   std::map<std::string, std::string_view> run_by_host;

@@ -8,38 +8,10 @@
 
 #include "base/kernel.hpp"
 #include "launcher/files/path.hpp"
+#include "launcher/files/walk.hpp"
 
 namespace weir::launcher {
 namespace {
-
-constexpr std::uint64_t kBlockBytes = 512;
-// On average. A box can make each path 32 KiB long, at no cost to itself.
-constexpr std::size_t kPathBytesPerEntry = 256;
-
-void add(Tree& tree, int parent, const std::string& name, const std::string& path, std::size_t depth,
-         const std::function<bool(const std::string&)>& skips, std::size_t max_entries,
-         std::size_t& path_bytes) {
-  if (skips && depth > 0 && skips(path)) return;
-  path_bytes += path.size();
-  const auto status = status_at(parent, name);
-  if (!status) {
-    if (errno != ENOENT) tree.unseen.push_back(path);
-    return;
-  }
-  tree.entries.emplace(path, Stamp::of(*status));
-  const auto sharers = S_ISDIR(status->st_mode) ? 1 : std::max<std::uint64_t>(status->st_nlink, 1);
-  tree.disk_bytes += static_cast<std::uint64_t>(status->st_blocks) * kBlockBytes / sharers;
-  if (!S_ISDIR(status->st_mode)) return;
-
-  const auto folder = open_at(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW);
-  const bool within_limits = depth < kMaxTreeDepth && tree.entries.size() < max_entries;
-  const auto entries = folder && within_limits ? entries_at(folder.get(), "", max_entries) : std::nullopt;
-  if (!entries) return tree.unseen.push_back(path);
-  for (const auto& entry : *entries) {
-    if (path_bytes / kPathBytesPerEntry >= max_entries) return tree.unseen.push_back(path);
-    add(tree, folder.get(), entry.name, join(path, entry.name), depth + 1, skips, max_entries, path_bytes);
-  }
-}
 
 bool was_seen(const Tree& tree, const std::string& path) {
   return std::none_of(tree.unseen.begin(), tree.unseen.end(),
@@ -51,22 +23,15 @@ bool was_seen(const Tree& tree, const std::string& path) {
 Stamp Stamp::of(const struct stat& status) {
   if (S_ISDIR(status.st_mode)) return {status.st_mode, status.st_ino};
   return {status.st_mode, status.st_ino, static_cast<std::uint64_t>(status.st_size),
-          static_cast<std::uint64_t>(status.st_ctim.tv_sec) * 1'000'000'000 +
-              static_cast<std::uint64_t>(status.st_ctim.tv_nsec)};
+          nanoseconds_of(status.st_ctim)};
 }
 
 Tree scan_tree(const std::string& top, std::size_t max_entries) {
-  Tree tree;
-  std::size_t path_bytes = 0;
-  add(tree, AT_FDCWD, top, "", 0, {}, max_entries, path_bytes);
-  return tree;
+  return flatten(walk_tree(top, {.max_entries = max_entries}));
 }
 
 Tree scan_tree(int folder, const std::function<bool(const std::string&)>& skips) {
-  Tree tree;
-  std::size_t path_bytes = 0;
-  add(tree, folder, "", "", 0, skips, kMaxTreeEntries, path_bytes);
-  return tree;
+  return flatten(walk_tree("", {.from = folder, .skips = skips}));
 }
 
 // A box can nest folders deeper than a program can hold open, so each is moved to the top first.

@@ -5,6 +5,7 @@
 #include "base/kernel.hpp"
 #include "base/text.hpp"
 #include "launcher/files/path.hpp"
+#include "launcher/files/walk.hpp"
 #include "launcher/git/config.hpp"
 
 namespace weir::launcher {
@@ -62,9 +63,9 @@ void add_hook_folder(const std::string& folder, std::set<std::string>& hooks) {
 }
 
 // A .git folder counts whatever it seems to hold: an earlier box may have made it unreadable.
-bool is_repository(const Tree& tree, const std::string& path, const Stamp& stamp) {
-  return S_ISDIR(stamp.mode) && (name_of(path) == ".git" || (tree.entries.contains(join(path, "HEAD")) &&
-                                                             tree.entries.contains(join(path, "objects"))));
+bool is_repository(const TreeNode& node) {
+  return S_ISDIR(node.stamp.mode) &&
+         (node.name == ".git" || (node.child("HEAD") != nullptr && node.child("objects") != nullptr));
 }
 
 void add_repository(const HostSystem& host, const std::string& folder, const GitConfig& users,
@@ -111,17 +112,17 @@ std::vector<LinkedWorktree> linked_worktrees(const std::string& common_folder) {
   return worktrees;
 }
 
-GitFiles find_git_files(const HostSystem& host, const std::string& top, const Tree& tree) {
+GitFiles find_git_files(const HostSystem& host, const std::string& top, const TreeNode& tree) {
   const auto users = users_git_config(host);
   GitFiles found{.configuration = users.files};
   for (const auto& usual : users.values_of("core.hookspath")) {
     if (usual.starts_with('/') || usual.starts_with("~/")) add_hook_folder(host.absolute(usual), found.hooks);
   }
-  for (const auto& [path, stamp] : tree.entries) {
-    if (is_repository(tree, path, stamp)) add_repository(host, join(top, path), users, found);
-    if (found.hooks.size() > kMaxHookFolders)
-      throw Failure(top + " holds too many git repositories to guard their hooks; grant a smaller folder");
+  for (const auto& path : find_paths(tree, is_repository)) {
+    if (found.hooks.size() <= kMaxHookFolders) add_repository(host, join(top, path), users, found);
   }
+  if (found.hooks.size() > kMaxHookFolders)
+    throw Failure(top + " holds too many git repositories to guard their hooks; grant a smaller folder");
   return found;
 }
 

@@ -5,11 +5,12 @@
 #include <string>
 #include <vector>
 
-#include "launcher/files/tree.hpp"
 #include "launcher/host_system.hpp"
 
 // Where git keeps what, as gitrepository-layout(5) tells it.
 namespace weir::launcher {
+
+struct TreeNode;
 
 struct Repository {
   std::string top;            // of the work tree
@@ -36,6 +37,6 @@ struct GitFiles {
   std::set<std::string> configuration;  // the user's own too, and all that is included
 };
 // Throws a Failure where it could miss a hook.
-GitFiles find_git_files(const HostSystem& host, const std::string& top, const Tree& tree);
+GitFiles find_git_files(const HostSystem& host, const std::string& top, const TreeNode& tree);
 
 }  // namespace weir::launcher

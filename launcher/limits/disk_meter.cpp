@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "base/kernel.hpp"
+#include "launcher/files/baseline.hpp"
 #include "launcher/limits/census.hpp"
 
 namespace weir::launcher {
@@ -66,27 +67,31 @@ std::uint64_t new_data(const std::string& top, const Tree& before, const Tree& n
 }  // namespace
 
 DiskMeter::DiskMeter(const FilePlan& plan, const std::map<std::string, std::string>& stages) {
-  for (const auto& [path, tree] : plan.before) {
+  for (const auto& [path, baseline] : plan.before) {
     const auto stage = stages.find(path);
     if (stage != stages.end()) {
       folders_.push_back({stage->second + "/upper", nullptr, free_bytes(stage->second)});
     } else if (!plan.is_inside_written_folder(path)) {
-      folders_.push_back({path, &tree, free_bytes(path)});
+      folders_.push_back({path, baseline.get(), free_bytes(path)});
       const auto type = static_cast<std::uint32_t>(file_system_of(path).f_type);
       counts_pages_ = counts_pages_ && std::ranges::count(kCountingFileSystems, type) > 0;
     }
   }
 }
 
-void DiskMeter::start(int proc, Fd init_io) {
+void DiskMeter::start(int proc, Fd init_io, bool exact) {
   proc_ = proc;
   if (has_folders()) counter_.start(proc, std::move(init_io));
+  for (const auto& folder : folders_) {
+    if (exact && folder.before != nullptr) folder.before->complete();
+  }
 }
 
 std::uint64_t DiskMeter::growth(std::uint64_t allowance, std::uint64_t page_faults, bool last, bool exact) {
   if (folders_.empty()) return 0;
   std::uint64_t lost_since_walk = 0, lost_just_now = 0;
   for (auto& folder : folders_) {
+    if (!last && folder.before != nullptr) folder.before->catch_up();
     const auto earlier = std::exchange(folder.free_now, free_bytes(folder.path));
     lost_just_now += excess(earlier, folder.free_now);
     lost_since_walk += excess(folder.free_at_last_walk, folder.free_now);
@@ -123,19 +128,20 @@ void DiskMeter::walk() {
   grown_ = new_data_ = 0;
   for (auto& folder : folders_) {
     folder.free_at_last_walk = free_bytes(folder.path);
-    const auto tree = scan_tree(folder.path);
+    const auto tree =
+        folder.before != nullptr ? flatten(folder.before->walk_again()) : scan_tree(folder.path);
+    const auto before = folder.before != nullptr ? flatten(folder.before->tree()) : Tree();
     const auto status = status_of(folder.path);
     const dev_t device = status ? status->st_dev : 0;
     auto& usage = devices[device];
-    const auto grown = excess(tree.disk_bytes, folder.before != nullptr ? folder.before->disk_bytes : 0);
+    const auto grown = excess(tree.disk_bytes, before.disk_bytes);
     usage.seen += grown + std::exchange(nameless.bytes[device], 0);
     // A box that shuts a folder, or a process's descriptors, is charged with all that the file system has
     // lost.
-    if (tree.unseen.size() > (folder.before != nullptr ? folder.before->unseen.size() : 0) ||
-        !nameless.complete) {
+    if (tree.unseen.size() > before.unseen.size() || !nameless.complete) {
       usage.lost = excess(folder.free_before, folder.free_at_last_walk);
     } else if (folder.before != nullptr && grown > 0) {
-      new_data_ += std::min(grown, new_data(folder.path, *folder.before, tree));
+      new_data_ += std::min(grown, new_data(folder.path, before, tree));
     }
   }
   for (const auto& [device, usage] : devices) grown_ += std::max(usage.seen, usage.lost);

@@ -22,15 +22,15 @@ class DiskMeter {
   DiskMeter(const FilePlan& plan, const std::map<std::string, std::string>& stages);
 
   bool has_folders() const { return !folders_.empty(); }
-  // As for WriteCounter.
-  void start(int proc, Fd init_io);
+  // As for WriteCounter. To be `exact`, it learns the size of every file before the box can change one.
+  void start(int proc, Fd init_io, bool exact);
   // `page_faults` are the box's so far. The `last` call walks the folders in any case if it is to be `exact`.
   std::uint64_t growth(std::uint64_t allowance, std::uint64_t page_faults, bool last, bool exact);
 
  private:
   struct Folder {
     std::string path;
-    const Tree* before = nullptr;  // none for the upper layer of an overlay, which only the box writes
+    Baseline* before = nullptr;  // none for the upper layer of an overlay, which only the box writes
     std::uint64_t free_before = 0;
     std::uint64_t free_at_last_walk = free_before;
     std::uint64_t free_now = free_before;

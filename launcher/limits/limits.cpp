@@ -131,7 +131,7 @@ void Limits::list_limits(const HostSystem& host) {
 void Limits::start(int proc, int root, Fd init_io) {
   proc_ = proc;
   root_ = root;
-  disk_meter_.start(proc, std::move(init_io));
+  disk_meter_.start(proc, std::move(init_io), asked_.disk.has_value());
   used_at_start_ = used_in_root();
   if (cgroup_.version(Controller::memory) == 0) shared_at_start_ = shared_memory(proc_);
   started_ = Clock::now();

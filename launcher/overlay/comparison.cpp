@@ -30,9 +30,7 @@ std::vector<FolderEntry> sorted_entries(const Fd& folder, const std::string& pat
 // Walks the upper layer beside the user's folder.
 class Comparison {
  public:
-  explicit Comparison(const Stage& stage) : stage_(stage) {
-    for (const auto& [path, stamp] : stage.before.entries) ++links_[stamp.inode];
-  }
+  explicit Comparison(const Stage& stage) : stage_(stage) {}
 
   // `host` is no descriptor where the host has no such folder.
   void compare_folder(const Fd& upper, const Fd& host, const std::string& path, bool opaque) {
@@ -133,7 +131,11 @@ class Comparison {
     // Applying a change to one hard link moves the change time of the others.
     auto written = stamp_of_content(current);
     written.changed_ns = std::max(written.changed_ns, then->changed_ns);
-    return links_.at(then->inode) == 1 || written != *then;
+    if (written != *then) return true;
+    if (links_.empty()) {
+      for (const auto& [name, stamp] : stage_.before.entries) ++links_[stamp.inode];
+    }
+    return links_.at(then->inode) == 1;
   }
 
   // The owner always keeps the use of a folder.
@@ -156,7 +158,7 @@ class Comparison {
   }
 
   const Stage& stage_;
-  std::map<std::uint64_t, std::size_t> links_;  // by inode, before the run
+  mutable std::map<std::uint64_t, std::size_t> links_;  // by inode, before the run; counted when first needed
 };
 
 // The mark goes first: below it, a missing name would read as a deletion.

@@ -2,6 +2,9 @@
 
 #include <filesystem>
 
+#include "base/text.hpp"
+#include "launcher/files/baseline.hpp"
+
 namespace weir::launcher {
 
 std::optional<std::string> folder_that_git_cannot_move(const FilePlan& plan, std::string working_directory,
@@ -18,9 +21,12 @@ std::optional<std::string> folder_that_git_cannot_move(const FilePlan& plan, std
         std::filesystem::path(join(working_directory, words[at]) + '/').lexically_normal().string());
     const auto* mount = plan.mount_of(path);
     if (mount == nullptr || mount->second.access != Access::overlay) continue;
-    const auto& before = plan.before.at(mount->first).entries;
-    const auto found = before.find(relative_to(path, mount->first));
-    if (found != before.end() && S_ISDIR(found->second.mode)) return words[at];
+    const auto* node = &plan.before.at(mount->first)->tree();
+    const auto inside = relative_to(path, mount->first);
+    for (const auto name : split(inside, '/')) {
+      if (node != nullptr && !name.empty()) node = node->child(name);
+    }
+    if (node != nullptr && S_ISDIR(node->stamp.mode)) return words[at];
   }
   return {};
 }

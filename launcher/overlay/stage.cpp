@@ -14,6 +14,7 @@
 #include "base/file.hpp"
 #include "base/kernel.hpp"
 #include "base/text.hpp"
+#include "launcher/files/baseline.hpp"
 #include "launcher/files/listing.hpp"
 #include "launcher/git/index.hpp"
 #include "launcher/overlay/git_parts.hpp"
@@ -39,7 +40,9 @@ void store_stage(const Stage& stage) {
   store_pairs(stage.folder + "/run-by-host", stage.run_by_host);
   std::string text = stage.target + '\0' + stage.started_in + '\0';
   for (const auto& [path, stamp] : stage.before.entries) {
-    text += fmt::format("{} {} {} {} {}", stamp.mode, stamp.inode, stamp.size, stamp.changed_ns, path) + '\0';
+    for (const auto field : {stamp.mode, stamp.inode, stamp.size, stamp.changed_ns})
+      text.append(std::to_string(field)).push_back(' ');
+    text.append(path).push_back('\0');
   }
   store_listing(stage.folder + "/before", text);
 }
@@ -59,7 +62,7 @@ Stage load_stage(const std::string& folder) {
       *field = *number;
       entry.remove_prefix(end + 1);
     }
-    stage.before.entries.emplace(entry, stamp);
+    stage.before.entries.emplace_hint(stage.before.entries.end(), entry, stamp);
   }
   stage.indexes = load_pairs(folder + "/indexes");
   stage.run_by_host = load_pairs(folder + "/run-by-host");
@@ -67,7 +70,7 @@ Stage load_stage(const std::string& folder) {
 }
 
 Stage describe_folder(const std::string& folder, const std::string& target, const FilePlan& plan) {
-  Stage stage{folder, target, plan.working_directory, plan.before.at(target)};
+  Stage stage{folder, target, plan.working_directory, flatten(plan.before.at(target)->tree())};
   for (const auto& [path, stamp] : stage.before.entries) {
     if (name_of(path) != "index" || git_part_of(stage, path) != GitPart::index) continue;
     auto digest = summarize_index(open_host_file(join(target, path))).digest;

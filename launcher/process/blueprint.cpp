@@ -14,6 +14,14 @@ inline constexpr bool kIsPlainBytes<cpu_set_t> = true;
 template <>
 inline constexpr bool kIsPlainBytes<launcher::StreamPlan::Terminal> = true;
 
+// layout_of() leaves these out.
+template <>
+void encode_into(std::string&, const std::shared_ptr<launcher::Baseline>&) {}
+template <>
+std::shared_ptr<launcher::Baseline> decode_from(ByteReader&) {
+  return nullptr;
+}
+
 }  // namespace weir::sandbox
 
 namespace weir::launcher {

@@ -15,6 +15,7 @@
 #include "base/kernel.hpp"
 #include "launcher/files/plan.hpp"
 #include "launcher/files/tree.hpp"
+#include "launcher/files/walk.hpp"
 #include "launcher/git/repository.hpp"
 #include "launcher/limits/limits.hpp"
 #include "launcher/limits/systemd_scope.hpp"
@@ -57,7 +58,7 @@ TEST(LauncherBounds, OnHookFolders) {
       fs::create_symlink(fmt::format("../../script{}", link), top / fmt::format(".git/hooks/{}", link),
                          exists);
     }
-    return find_git_files({.home = top / "home"}, top.path(), scan_tree(top.path())).hooks.size();
+    return find_git_files({.home = top / "home"}, top.path(), walk_tree(top.path())).hooks.size();
   };
   EXPECT_EQ(hooks_with(999), 1000U);
   EXPECT_THROW(hooks_with(1000), Failure);

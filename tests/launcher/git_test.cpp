@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <random>
 
+#include "launcher/files/walk.hpp"
 #include "launcher/git/config.hpp"
 #include "launcher/git/harmless.hpp"
 #include "launcher/git/index.hpp"
@@ -89,7 +90,7 @@ TEST(GitConfig, OnlyWhatIsKnownToBeHarmlessIsCopied) {
 
 struct GitHooks : testing::Test {
   std::set<std::string> hooks() const {
-    return find_git_files({.home = top / "home"}, top.path(), scan_tree(top.path())).hooks;
+    return find_git_files({.home = top / "home"}, top.path(), walk_tree(top.path())).hooks;
   }
 
   lab::TempDir top;

@@ -155,6 +155,21 @@ TEST_F(Files, LogsCannotBeReadEvenUnderAGrant) {
   EXPECT_EQ(outside(shell("cat ~/.local/state/weir/*/*")).code, 0);
 }
 
+TEST_F(Files, PastTheFilesThatAreStampedAtTheStartHooksAreGuardedAndChangesReported) {
+  for (int file = 0; file < 2100; ++file) work.write(fmt::format("a/{}", file), "");
+  for (const auto* name : {"HEAD", "objects/x", "hooks/update", "config"})
+    work.write(std::string("a/bare/") + name, "#1");
+  // The second run lasts until the stamps are taken in the background.
+  for (const std::string end : {"true", "sleep 0.3"}) {
+    const auto outcome = run({"--write", "."}, shell("cd a/bare; echo x >hooks/update; printf '#2' >config; "
+                                                     "touch -r HEAD config; " +
+                                                     end));
+    EXPECT_EQ(work.read("a/bare/hooks/update"), "#1");
+    EXPECT_EQ(record("exit")["files_changed"], "1") << outcome;
+    EXPECT_EQ(record("file")["path"], work / "a/bare/config");
+  }
+}
+
 TEST_F(Files, AHostSocketInAGrantedFolderIsShutWithOrWithoutLandlockAndTheBoxsOwnWork) {
   Process server(python(fmt::format(
       "import socket; s = socket.socket(1); s.bind('{}'); s.listen(9); print('up', flush=True); input()",
