@@ -34,17 +34,6 @@ const ResourceRow& row_of(Resource resource) {
   return kResources[static_cast<std::size_t>(resource)];
 }
 
-struct Account {
-  std::optional<Instant> window_start;
-  std::array<Meter, kResources.size()> meters;
-  TrafficLimits limits;  // as they were at the last charge
-
-  // With a store, these take the place of `meters`.
-  std::array<std::shared_ptr<Lease>, kResources.size()> leases;
-  std::string key;                  // the same in every gate
-  std::optional<WallTime> expires;  // when the store may forget it
-};
-
 struct Charge {
   Meter& meter;
   Overrun overrun;
@@ -64,6 +53,17 @@ struct Charge {
 
 }  // namespace
 
+struct BudgetAccount {
+  std::optional<Instant> window_start;
+  std::array<Meter, kResources.size()> meters;
+  TrafficLimits limits;  // as they were at the last charge
+
+  // With a store, these take the place of `meters`.
+  std::array<std::shared_ptr<Lease>, kResources.size()> leases;
+  std::string key;                  // the same in every gate
+  std::optional<WallTime> expires;  // when the store may forget it
+};
+
 struct Budget::State {
   State(std::function<Instant()> clock, std::shared_ptr<LeaseTable> table)
       : now(std::move(clock)), leases(std::move(table)) {}
@@ -72,12 +72,13 @@ struct Budget::State {
   const std::shared_ptr<LeaseTable> leases;  // null without a store
   std::mutex own_mutex;
   std::mutex& mutex = leases ? leases->mutex : own_mutex;
-  Account own_account;
-  std::unordered_map<std::string, Account> rule_accounts;
+  BudgetAccount own_account;
+  std::unordered_map<std::string, BudgetAccount> rule_accounts;
   std::vector<Charge> charges;
 
   // The limits that apply. Valid while the mutex is held.
-  std::vector<Charge>& charges_for(Resource resource, const TrafficLimits& own, const Verdict& verdict) {
+  std::vector<Charge>& charges_for(Resource resource, const Budget& budget, const Verdict& verdict) {
+    const auto& own = budget.limits_;
     charges.clear();
     const auto add = [&](const TrafficLimits& limits, const Rule* rule) {
       const auto limit = limits.*row_of(resource).limit;
@@ -88,12 +89,19 @@ struct Budget::State {
       if (!limits.window) account.limits.window = own.window;
       charges.push_back(charge_to(account, {resource, *limit, rule}));
     };
+    const auto& token = budget.token_;
+    if (const auto limit = token.limits.*row_of(resource).limit) {
+      token.account->limits = token.limits;
+      token.account->expires = std::max(token.account->expires.value_or(WallTime()), token.expires);
+      charges.push_back(
+          charge_to(*token.account, {.resource = resource, .limit = *limit, .is_of_token = true}));
+    }
     add(own, nullptr);
     for (const auto* rule : verdict.limited_rules) add(rule->options().limits, rule);
     return charges;
   }
 
-  Charge charge_to(Account& account, const Overrun& overrun) {
+  Charge charge_to(BudgetAccount& account, const Overrun& overrun) {
     const auto index = static_cast<std::size_t>(overrun.resource);
     const auto window = account.limits.window;
     if (leases) {
@@ -139,6 +147,10 @@ Explanation Overrun::explain() const {
     return {fmt::format("the gate has spent its lease of the {} budget, and cannot reach its store", key),
             std::string(kStoreHint)};
   }
+  if (is_of_token) {
+    return {fmt::format("the token's {} budget of {} is used up", key, amount),
+            fmt::format(R"(raise "{}" under the client's "token_limits")", key)};
+  }
   if (resource == Resource::tokens && rule != nullptr) {
     return {fmt::format("the budget of {} tokens is used up", amount),
             fmt::format("raise \"tokens\" in the model option of {}", rule->label())};
@@ -157,9 +169,16 @@ Budget::Budget(const TrafficLimits& limits, std::function<Instant()> now, std::s
 Budget::Budget(const TrafficLimits& limits, const Budget& predecessor)
     : limits_(limits), state_(predecessor.state_) {}
 
+Budget::Budget(const Budget& client, OfToken token)
+    : limits_(client.limits_), token_(std::move(token)), state_(client.state_) {}
+
+std::shared_ptr<BudgetAccount> Budget::account_of_token(std::string_view client, std::string_view id) {
+  return std::make_shared<BudgetAccount>(BudgetAccount{.key = fmt::format("token\n{}\n{}", client, id)});
+}
+
 bool Budget::is_limited(Resource resource, const Verdict& verdict) const {
   const auto limit = row_of(resource).limit;
-  return (limits_.*limit).has_value() ||
+  return (limits_.*limit).has_value() || (token_.limits.*limit).has_value() ||
          std::any_of(verdict.limited_rules.begin(), verdict.limited_rules.end(),
                      [&](const Rule* rule) { return (rule->options().limits.*limit).has_value(); });
 }
@@ -167,14 +186,16 @@ bool Budget::is_limited(Resource resource, const Verdict& verdict) const {
 bool Budget::is_used_up(Resource resource) {
   if (!is_limited(resource, {})) return false;
   const std::lock_guard lock(state_->mutex);
-  const auto& charge = state_->charges_for(resource, limits_, {}).front();
-  return charge.left() == 0 && (charge.lease == nullptr || charge.lease->seen.total >= charge.overrun.limit);
+  return std::ranges::any_of(state_->charges_for(resource, *this, {}), [](const Charge& charge) {
+    return charge.left() == 0 &&
+           (charge.lease == nullptr || charge.lease->seen.total >= charge.overrun.limit);
+  });
 }
 
 std::optional<Overrun> Budget::spend(Resource resource, std::uint64_t amount, const Verdict& verdict) {
   if (!is_limited(resource, verdict)) return std::nullopt;
   const std::lock_guard lock(state_->mutex);
-  auto& charges = state_->charges_for(resource, limits_, verdict);
+  auto& charges = state_->charges_for(resource, *this, verdict);
   if (auto shortage = state_->shortage_of([&](const Charge&) { return amount; })) return shortage;
   for (auto& charge : charges) {
     if (amount > charge.left()) return charge.refuse();
@@ -186,7 +207,7 @@ std::optional<Overrun> Budget::spend(Resource resource, std::uint64_t amount, co
 Budget::Grant Budget::take(Resource resource, std::uint64_t wanted, const Verdict& verdict) {
   if (!is_limited(resource, verdict)) return {wanted};
   const std::lock_guard lock(state_->mutex);
-  auto& charges = state_->charges_for(resource, limits_, verdict);
+  auto& charges = state_->charges_for(resource, *this, verdict);
   if (auto shortage = state_->shortage_of([&](const Charge&) { return wanted; })) return {0, shortage};
   auto& tightest = *std::min_element(charges.begin(), charges.end(),
                                      [](const Charge& a, const Charge& b) { return a.left() < b.left(); });
@@ -200,7 +221,7 @@ Budget::Reservation Budget::reserve(Resource resource, std::uint64_t most, const
   Reservation made;
   if (!is_limited(resource, verdict)) return made;
   const std::lock_guard lock(state_->mutex);
-  auto& charges = state_->charges_for(resource, limits_, verdict);
+  auto& charges = state_->charges_for(resource, *this, verdict);
   made.overrun_ = state_->shortage_of(
       [&](const Charge& charge) { return charge.meter.reserved + std::max<std::uint64_t>(most, 1); });
   for (auto& charge : charges) {
@@ -229,7 +250,7 @@ void Budget::Reservation::settle(std::uint64_t cost) {
 std::vector<Budget::Use> Budget::uses() const {
   const std::lock_guard lock(state_->mutex);
   std::vector<Use> all;
-  const auto add = [&](const std::string& rule, const Account& account, const TrafficLimits& limits) {
+  const auto add = [&](const std::string& rule, const BudgetAccount& account, const TrafficLimits& limits) {
     const bool has_lapsed =
         limits.window && account.window_start && state_->now() - *account.window_start >= *limits.window;
     for (std::size_t index = 0; index < kResources.size(); ++index) {
@@ -253,7 +274,7 @@ std::vector<Budget::Use> Budget::uses() const {
 std::optional<Overrun> Budget::spend_name(const Hostname& name, const Verdict& verdict) {
   if (!is_limited(Resource::dns_names, verdict)) return std::nullopt;
   const std::lock_guard lock(state_->mutex);
-  auto& charges = state_->charges_for(Resource::dns_names, limits_, verdict);
+  auto& charges = state_->charges_for(Resource::dns_names, *this, verdict);
   if (auto shortage = state_->shortage_of([&](const Charge&) -> const Hostname& { return name; }))
     return shortage;
   for (auto& charge : charges) {

@@ -18,6 +18,7 @@ enum class Resource : std::uint8_t { upload, download, requests, connections, dn
 std::string_view to_string(Resource resource);
 
 class LeaseTable;
+struct BudgetAccount;
 // Why a gate with a store cannot spend what its budget may still have. With `pending`, more has been asked
 // for: see await_lease().
 enum class Shortage : std::uint8_t { none, pending, store_away };
@@ -31,6 +32,7 @@ struct Overrun {
   // True once for each limit and window: the time to write a `limit` record.
   bool first = false;
   Shortage shortage = Shortage::none;
+  bool is_of_token = false;
 
   bool is_pending() const { return shortage == Shortage::pending; }
   Verdict verdict() const {
@@ -57,11 +59,19 @@ class Budget {
                   std::shared_ptr<LeaseTable> leases = {}, const std::string& client = {});
   // For a reloaded policy: shares the counters of `predecessor`, which may stay in use or go.
   Budget(const TrafficLimits& limits, const Budget& predecessor);
+  // For one token: charges `client`, and beside it the token's own account.
+  struct OfToken {
+    TrafficLimits limits;
+    std::shared_ptr<BudgetAccount> account;
+    WallTime expires;
+  };
+  Budget(const Budget& client, OfToken token);
+  static std::shared_ptr<BudgetAccount> account_of_token(std::string_view client, std::string_view id);
   Budget(const Budget&) = delete;
   Budget& operator=(const Budget&) = delete;
 
   bool is_limited(Resource resource, const Verdict& verdict) const;
-  // Whether nothing is left of the client's own limit.
+  // Whether nothing is left of the client's own limit, or of its token's.
   bool is_used_up(Resource resource);
 
   // Counts all of `amount` against every limit that applies, or none of it.
@@ -112,6 +122,7 @@ class Budget {
 
  private:
   TrafficLimits limits_;
+  OfToken token_;  // without limits, unless it is a token's
   std::shared_ptr<State> state_;
 };
 

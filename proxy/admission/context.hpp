@@ -11,6 +11,7 @@
 #include "dns/answer_memory.hpp"
 #include "dns/resolver.hpp"
 #include "proxy/admission/config_snapshot.hpp"
+#include "proxy/admission/token_budgets.hpp"
 #include "proxy/admission/waiting_flows.hpp"
 #include "proxy/content/body_memory.hpp"
 #include "proxy/content/canary_search.hpp"
@@ -52,6 +53,7 @@ struct GateContext {
   const GateOptions options;
   FairShareLimiter limiter;
   ClientStreams client_streams;
+  TokenBudgets token_budgets;
   dns::Cache dns_cache;
   dns::AnswerMemory dns_memory;
   RedirectMemory redirects;

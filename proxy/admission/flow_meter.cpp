@@ -16,7 +16,7 @@ void FlowMeter::stop() {
 
 bool FlowMeter::admit(policy::Resource resource, std::uint64_t bytes, bool may_wait) {
   if (stopped_) return false;
-  auto& budget = flow_.downstream.identity().state->budget;
+  auto& budget = flow_.downstream.identity().budget();
   if (const auto overrun = budget.take(resource, bytes, verdict_).overrun) {
     if (!may_wait || !overrun->is_pending()) listener_.on_overrun(*overrun);
     return false;

@@ -65,6 +65,11 @@ Identity identify(const WorkerContext& worker, const IpAddress& source, const Id
   if (identity.token && worker.containment->revoked.contains(identity.token->id))
     return barred(Reason::token_revoked);
   if (worker.containment->quarantined.contains(client->name)) return barred(Reason::quarantined);
+  if (identity.token && client->token_limits.any()) {
+    identity.token_budget = worker.gate.token_budgets.budget_of(
+        *identity.token, client->token_limits, identity.state->budget, worker.gate.time.date());
+    if (!identity.token_budget) return barred(Reason::overloaded, TokenBudgets::kFull);
+  }
   return unless_all_are_barred();
 }
 

@@ -34,6 +34,7 @@ Record with_every_member(std::string_view extra) {
           2,
           "client",
           "token",
+          R"({"sub":"job"})",
           source,
           3,
           "program",

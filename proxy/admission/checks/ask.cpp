@@ -172,7 +172,7 @@ std::string credentials_for_tunnel(const FlowInfo& flow) {
 }
 
 bool is_over_budget(const Downstream& downstream) {
-  auto& budget = downstream.identity().state->budget;
+  auto& budget = downstream.identity().budget();
   return (!downstream.request_counted && budget.is_used_up(policy::Resource::requests)) ||
          (!downstream.connection_counted && budget.is_used_up(policy::Resource::connections)) ||
          budget.is_used_up(policy::Resource::upload) || budget.is_used_up(policy::Resource::download);

@@ -17,7 +17,7 @@ struct Bill {
     auto& downstream = flow.downstream;
     std::optional<policy::Overrun> overrun;
     const auto spend = [&](Resource resource, std::uint64_t amount) {
-      if (!overrun) overrun = downstream.identity().state->budget.spend(resource, amount, admission.verdict);
+      if (!overrun) overrun = downstream.identity().budget().spend(resource, amount, admission.verdict);
       return !overrun;
     };
     if (!downstream.connection_counted) downstream.connection_counted = spend(Resource::connections, 1);

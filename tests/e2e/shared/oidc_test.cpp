@@ -166,6 +166,19 @@ TEST_F(Oidc, ATokenDoesNotWaitForASilentIssuerForEver) {
   EXPECT_TRUE(contains(gate().stop().err, "did not answer in time"));
 }
 
+TEST_F(Oidc, OneJobCannotSpendItsTeamsBudgetNotEvenAfterAReload) {
+  const auto key = sign("EdDSA", "k", {R"({"jti":"greedy","run_id":"1"})", "{}"});
+  const auto text = with_issuer("jwks: " + folder_.write("keys.json", R"({"keys":[)" + key.jwk + "]}"),
+                                "limits: {requests: 3}, token_limits: {requests: 2}");
+  start(text);
+  for (const int status : {200, 200, 403}) EXPECT_EQ(status_with(key.tokens[0]), status);
+  reload(text + "# changed\n");
+  EXPECT_TRUE(contains(get(kSite, bearer(key.tokens[0])).body, "token_limits"));
+  for (const int status : {200, 403}) EXPECT_EQ(status_with(key.tokens[1]), status);
+  EXPECT_EQ(site_.requests().size(), 3U);
+  EXPECT_EQ(log().await({{"event", "limit"}, {"token_id", "greedy"}})["claims"]["run_id"], "1");
+}
+
 TEST_F(Oidc, ATokenIsRevokedByItsId) {
   const auto key = sign("EdDSA", "k", {R"({"jti":"stolen"})", "{}"});
   start(with_issuer("jwks: " + folder_.write("keys.json", R"({"keys":[)" + key.jwk + "]}")));

@@ -153,6 +153,15 @@ TEST_F(Tokens, AnOpenConnectionEndsWhenItsTokenDoes) {
   EXPECT_TRUE(echoes(lasting));
 }
 
+TEST_F(Tokens, EachHasABudgetOfItsOwnWhichCutsATunnel) {
+  start(policy(kAllowSite, tokens_section() + "clients: {alice: {token_limits: {upload: 1KiB}}}"));
+  auto greedy = tunnel(connect(), kSite, bearer(token("alice")));
+  auto modest = tunnel(connect(), kSite, bearer(token("alice")));
+  greedy.send(std::string(2048, '\1'));
+  log().await({{"event", "limit"}, {"limit", "upload"}});
+  EXPECT_TRUE(echoes(modest));
+}
+
 TEST_F(Tokens, KeygenKeepsTheKeyPrivateAndNeverReplacesOne) {
   tokens_section();
   struct stat key{};
