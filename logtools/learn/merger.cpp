@@ -94,6 +94,10 @@ void Merger::add(const Entry& entry) {
                 "the log names no client, and at the top level it would be open to all");
     return;
   }
+  // What this policy treats as public needs no `addresses`.
+  const auto holds_it = [&](const auto& range) { return range.contains(*attempt->address); };
+  if (attempt && attempt->address && std::ranges::any_of(policy_->network.treat_as_public, holds_it))
+    own.address = {};
   lacking_.add(own);
 }
 

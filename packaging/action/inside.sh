@@ -8,7 +8,6 @@ variables=()
 add_variable() {
   [[ $1 == @(|-*|GITHUB_*|RUNNER_*) ]] || variables+=("$1=$2")
 }
-touch "$GITHUB_ENV" "$GITHUB_PATH"
 each_pair add_variable <"$GITHUB_ENV"
 while IFS= read -r folder || [[ $folder ]]; do
   PATH=${folder:+$folder:}$PATH

@@ -28,6 +28,7 @@ while read -r rule; do
 done <<<"${INPUT_ALLOW//$'\r'/}"
 
 mkdir -p "$state"/{bin,lib,temp,results/logs}
+touch "$state"/temp/.{env,path}
 bash "$here/install.sh" "$state"
 weir=$state/bin/weir
 export WEIR_POLICY=
@@ -38,7 +39,7 @@ fi
 if [[ $fail_on == none ]]; then
   fail_on=
 else
-  "$weir" log --json --fail-on "$fail_on" - </dev/null || fail 'fail-on takes denied, alert, finding or none'
+  "$weir" log --json --fail-on "$fail_on" - </dev/null 2>/dev/null || fail 'fail-on takes denied, alert, finding or none'
 fi
 
 read -r -d '' -a variables <<<"${INPUT_ENV//[,$'\r']/ }" || true

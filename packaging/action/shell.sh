@@ -96,5 +96,5 @@ if ((${#dropped[@]})); then
   annotate warning "these outputs stay in the box: ${dropped[*]}. The input \"outputs\" must name them, and a value may have only letters, digits and ._/:@+=,-"
 fi
 [[ ! -s $step/summary ]] || as_code <"$step/summary" >>"$GITHUB_STEP_SUMMARY"
-((code != 123)) || annotate error "exit code 123, which weir gives to a step that violates the policy; the step's log says how"
+((code != 123)) || annotate error 'exit code 123: the step violated the policy. Its log says how, and names any rule that would allow it.'
 exit "$code"
