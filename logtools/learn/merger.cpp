@@ -78,6 +78,7 @@ void Merger::add(const Entry& entry) {
     if (passed) leave_out("the client " + std::string(own.client), "add it under \"clients\" first");
     return;
   }
+  std::string exact_rule;
   // A denial adds no rule, but keeps a preset from opening what was denied.
   if (attempt) {
     const auto verdict = replay_.judge(client, *attempt);
@@ -86,6 +87,16 @@ void Merger::add(const Entry& entry) {
     if (!opens_private && (!lacks_rule(verdict.reason) || client->mode == policy::Mode::offline)) {
       if (passed) leave_out(attempt->target.host.to_string(), why_no_rule_helps(verdict));
       return;
+    }
+    // A rule for the whole host would undo the narrow ones that it has.
+    if (passed && attempt->content.empty() &&
+        (verdict.reason == Reason::path || verdict.reason == Reason::method)) {
+      const auto& target = attempt->target;
+      const auto path = target.path.substr(0, target.path.find('?'));
+      if (!is_writable_path(path)) return leave_out(attempt->to_string(), "add one for its path yourself");
+      exact_rule = target.host.with_port(target.port) + path + "$";
+      own.rule = exact_rule;
+      own.reason = to_string(Reason::rule);
     }
   }
   if (policy_->names_clients && own.client.empty()) {

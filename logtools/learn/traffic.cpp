@@ -49,13 +49,6 @@ bool names_preset(std::string_view label, const std::string& preset) {
   return label.find("(preset:" + preset + ",") != std::string_view::npos;
 }
 
-// Whether a rule with this path would mean just this path.
-bool is_writable_path(std::string_view path) {
-  return path.starts_with('/') && path.size() <= kMaxPathSize &&
-         path.find_first_not_of(kPlainPathCharacters) == std::string_view::npos &&
-         policy::PathReadings(path).is_plain();
-}
-
 template <class Set, class Value>
 bool insert_if_room(Set& set, Value&& value) {
   if (set.size() < Traffic::kMaxDetails) set.insert(value);
@@ -63,6 +56,12 @@ bool insert_if_room(Set& set, Value&& value) {
 }
 
 }  // namespace
+
+bool is_writable_path(std::string_view path) {
+  return path.starts_with('/') && path.size() <= kMaxPathSize &&
+         path.find_first_not_of(kPlainPathCharacters) == std::string_view::npos &&
+         policy::PathReadings(path).is_plain();
+}
 
 bool Place::is_transparent() const {
   // On other ports, a tunnel may carry HTTP one time and anything else the next.

@@ -11,6 +11,9 @@
 
 namespace weir::logtools {
 
+// Whether a rule with this path would mean just this path.
+bool is_writable_path(std::string_view path);
+
 // What the logs show of one client, summed up for writing a policy.
 struct ClientTraffic {
   // One host and port that traffic passed to.

@@ -255,6 +255,20 @@ TEST(LearnInto, GivesEachClientItsOwnAndUnnamedTrafficToNone) {
             "network: {allow: [c.example, a.example:443, b.example:443]}");
 }
 
+TEST(LearnInto, DoesNotOpenAllOfAHostThatThePolicyLimits) {
+  const Logged log({tunnel(kObserved, "a.example", 443), asked(kObserved, "GET", "a.example", "/docs/1"),
+                    asked(kObserved, "POST", "a.example", "/docs/2"),
+                    asked(kObserved, "GET", "a.example", "/other"),
+                    asked(kObserved, "GET", "a.example", "/*")});
+  const TempDir folder;
+  const auto merged =
+      log.learn_into(folder.write("p.yaml", "network: {allow: [GET a.example/docs]}"), {"--dry-run"});
+  EXPECT_EQ(
+      merged.out,
+      R"(network: {allow: [GET a.example/docs, "POST a.example:443/docs/2$", "GET a.example:443/other$"]})");
+  EXPECT_TRUE(merged.mentions("/* gets no rule")) << merged;
+}
+
 TEST(LearnInto, MakesSoManyRemarks) {
   const TempDir folder;
   const auto file = folder.write("policy.yaml", "network: {deny: [.example]}");
