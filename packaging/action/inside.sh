@@ -12,4 +12,5 @@ each_pair add_variable <"$GITHUB_ENV"
 while IFS= read -r folder || [[ $folder ]]; do
   PATH=${folder:+$folder:}$PATH
 done <"$GITHUB_PATH"
-exec /usr/bin/env "${variables[@]}" "$@"
+# weir-shell starts weir in the background, where a shell ignores these signals.
+exec /usr/bin/env --default-signal=INT,QUIT "${variables[@]}" "$@"

@@ -137,8 +137,9 @@ TEST_F(Action, TakesSoMuchOutputFromAStepAndCanBeCancelled) {
 - run: printf 'a=%065533d\n' 0 >>"$GITHUB_OUTPUT"
 - run: printf 'a=%065534d\n' 0 >>"$GITHUB_OUTPUT"; exit 7
 - {run: echo ready; exec sleep 600, cancel-at: ready}
+- run: kill -INT $$
 )");
-  ASSERT_EQ(codes_of(steps), "0 0 7 143") << steps[3];
+  ASSERT_EQ(codes_of(steps), "0 0 7 143 130") << steps[3];
   EXPECT_TRUE(steps[1]["outputs"].has("a"));
   EXPECT_FALSE(steps[2]["outputs"].has("a"));
   EXPECT_TRUE(contains(steps[2]["commands"].text(), "larger than 64 KiB"));
