@@ -186,14 +186,14 @@ Proxy Scene::weir(int rules, int threads) {
   return weir_with(weir_policy(traffic_), rules, threads);
 }
 
-Proxy Scene::weir_with(const std::string& policy, int rules, int threads) {
+Proxy Scene::weir_with(const std::string& policy, int rules, int threads, const lab::Words& flags) {
   auto command = lab::Words{lab::weir_path(), "serve",       "-p",        "configuration",
                             "--log",          "audit.jsonl", "--threads", std::to_string(threads),
                             "--anonymous"};
   if (threads > 1) command = on_cores(effort_.proxy_core + ',' + effort_.load_core) + command;
   command = command + (traffic_ == Traffic::dns ? lab::Words{"--listen", "127.0.0.1:0", "--dns", address()}
                                                 : lab::Words{"--listen", address()});
-  return launch("weir", command, policy, rules);
+  return launch("weir", command + flags, policy, rules);
 }
 
 Proxy Scene::haproxy(int rules) {

@@ -77,7 +77,8 @@ class Scene {
   // A second thread shares the load's core.
   Proxy weir(int rules = kUsualRules, int threads = 1);
   // Its policy may name the files `allowed`, `root.pem`, `root.key` and `secret`.
-  Proxy weir_with(const std::string& policy, int rules = kUsualRules, int threads = 1);
+  Proxy weir_with(const std::string& policy, int rules = kUsualRules, int threads = 1,
+                  const lab::Words& flags = {});
   static std::string weir_policy(Traffic traffic);
   Proxy haproxy(int rules = kUsualRules);
   Proxy nginx();

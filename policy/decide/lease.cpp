@@ -183,8 +183,8 @@ std::uint64_t LeaseTable::waits() {
 }
 
 // The answer comes on another thread, which then needs to know nothing of those who wait.
-io::Task<> await_lease(io::Loop& loop, const std::function<bool()>& is_pending) {
-  const auto give_up_at = Clock::now() + kLongestLeaseWait;
+io::Task<> await_lease(io::Loop& loop, const std::function<bool()>& is_pending, Duration limit) {
+  const auto give_up_at = Clock::now() + limit;
   for (Duration pause{1};; pause = std::min(2 * pause, kLongestLeasePause)) {
     co_await io::sleep_for(loop, pause);
     if (!is_pending() || Clock::now() >= give_up_at) co_return;

@@ -108,6 +108,7 @@ class LeaseTable {
 constexpr Duration kLongestLeaseWait{5000};
 
 // Tries again after ever longer pauses, until `is_pending` says no or the time is up.
-io::Task<> await_lease(io::Loop& loop, const std::function<bool()>& is_pending);
+io::Task<> await_lease(io::Loop& loop, const std::function<bool()>& is_pending,
+                       Duration limit = kLongestLeaseWait);
 
 }  // namespace weir::policy

@@ -30,7 +30,7 @@ Result<StoreAddress> StoreAddress::parse(std::string_view url) {
   if (!place) return malformed;
   const auto host = policy::Host::parse(place->host);
   const auto database = parse_decimal(parts->target.size() > 1 ? parts->target.substr(1) : "0");
-  if (!host || !database) return malformed;
+  if (!host || !database || parts->target.starts_with('?')) return malformed;
   if (policy::is_metadata(*host))
     return Error{"--store: link-local and metadata addresses are never reachable"};
   return StoreAddress{*host, place->port.value_or(kRedisPort), parts->scheme == "rediss", std::string(user),

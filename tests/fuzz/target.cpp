@@ -30,6 +30,7 @@ std::vector<Target> all_targets() {
   for (auto& target : mcp_targets()) targets.push_back(std::move(target));
   for (auto& target : login_targets()) targets.push_back(std::move(target));
   for (auto& target : minted_targets()) targets.push_back(std::move(target));
+  targets.push_back(store_target());
   for (auto& target : question_targets()) targets.push_back(std::move(target));
   for (auto& target : package_targets()) targets.push_back(std::move(target));
   for (auto& target : host_file_targets()) targets.push_back(std::move(target));

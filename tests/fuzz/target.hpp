@@ -39,6 +39,7 @@ std::vector<Target> tool_targets();
 std::vector<Target> git_targets();
 std::vector<Target> content_targets();
 Target gate_target();
+Target store_target();
 std::vector<Target> login_targets();
 std::vector<Target> mcp_targets();
 std::vector<Target> minted_targets();
