@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
@@ -13,6 +14,7 @@
 #include "base/descriptor_limit.hpp"
 #include "base/diagnostics.hpp"
 #include "base/file.hpp"
+#include "base/units.hpp"
 #include "logtools/export/feed.hpp"
 #include "logtools/export/ocsf.hpp"
 #include "logtools/export/otlp.hpp"
@@ -38,15 +40,18 @@ class Termination {
     ::pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
   }
 
-  bool comes_within(Duration time) {
-    const timespec wait{time.count() / 1000, time.count() % 1000 * 1'000'000};
-    has_come_ = has_come_ || ::sigtimedwait(&signals_, nullptr, &wait) > 0;
-    return has_come_;
+  // Waits for that long, or for the next signal.
+  void wait(Duration time) {
+    const timespec limit{time.count() / 1000, time.count() % 1000 * 1'000'000};
+    if (::sigtimedwait(&signals_, nullptr, &limit) > 0)
+      give_up_at_ = Clock::now() + (has_come() ? Duration::zero() : kExportRetryTime);
   }
+  bool has_come() const { return give_up_at_ != Instant::max(); }
+  bool is_out_of_time() const { return Clock::now() >= give_up_at_; }
 
  private:
   sigset_t signals_{};
-  bool has_come_ = false;
+  Instant give_up_at_ = Instant::max();
 };
 
 class Export {
@@ -94,10 +99,19 @@ class Export {
     if (!options_.to)
       diagnostics::info("exporting to " + collector->url() + "; to print instead, give --to -");
     batch_records_ = collector->batch_records;
-    delivery_.emplace(std::move(*collector), [this](Duration pause, Duration failing_for) {
-      return (options_.follow || failing_for + pause <= kExportRetryTime) &&
-             !termination_.comes_within(pause);
-    });
+    delivery_.emplace(std::move(*collector), std::bind_front(&Export::pause, this));
+  }
+
+  // A pod's log goes with the pod, so SIGTERM leaves the collector a little more time.
+  bool pause(Duration time, Duration failing_for) {
+    if (!options_.follow && failing_for + time > kExportRetryTime) return false;
+    const bool was_ending = termination_.has_come();
+    termination_.wait(was_ending ? std::min(time, kExportBatchDelay) : time);
+    if (!was_ending && termination_.has_come()) {
+      diagnostics::info(
+          fmt::format("trying for {} more; another SIGTERM ends that", format_duration(kExportRetryTime)));
+    }
+    return !termination_.is_out_of_time();
   }
 
   void load_checkpoint() {
@@ -137,8 +151,8 @@ class Export {
 
   bool idle() {
     if (!delivery_ || Clock::now() >= next_batch_) flush();
-    // One more look at the log, for what was written just before the signal.
-    return !std::exchange(is_ending_, termination_.comes_within(Duration::zero()));
+    termination_.wait(Duration::zero());
+    return !termination_.has_come();
   }
 
   // The checkpoint moves only when the batch has arrived, so a record may be sent twice but is never skipped.
@@ -172,7 +186,6 @@ class Export {
   std::size_t records_ = 0;
   std::size_t batch_records_ = Collector().batch_records;
   Instant next_batch_;
-  bool is_ending_ = false;
   bool is_whole_ = true;
 };
 

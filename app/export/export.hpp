@@ -15,7 +15,7 @@ namespace weir::app {
 
 // A batch goes when it has reached this size, or the collector's number of records.
 constexpr std::size_t kExportBatchBytes = 512 * 1024;
-// Unless it follows a log, an export gives up on a collector that has failed for so long.
+// How long a failing collector is tried, unless a log is followed. Then it counts from SIGTERM.
 constexpr Duration kExportRetryTime{30'000};
 
 struct ExportOptions {

@@ -18,7 +18,6 @@
 #include "base/io/task_set.hpp"
 #include "base/version.hpp"
 #include "dns/resolver.hpp"
-#include "policy/policy.hpp"
 #include "proxy/codec/json_reader.hpp"
 #include "proxy/http/http1.hpp"
 #include "proxy/tls/contexts.hpp"
@@ -93,16 +92,6 @@ class Poster {
     loop_.stop();
   }
 
-  // The user has named the collector, as a policy names a parent proxy, and it may be at the same addresses.
-  Result<policy::Clearance> clear(std::span<const IpAddress> addresses) const {
-    auto network = std::make_shared<policy::NetworkSettings>();
-    network->parent_proxy = policy::ParentProxy{host_, setup_.collector.port};
-    const policy::Client client{.network = std::move(network)};
-    auto cleared = policy::AddressCheck(client).clear_parent(addresses);
-    if (!cleared.clearance) return Error{"weir never connects to a link-local or metadata address"};
-    return std::move(*cleared.clearance);
-  }
-
   proxy::Owned<SSL> new_tls_connection() {
     auto ssl = tls_.new_connection(host_, false);
     const auto& collector = setup_.collector;
@@ -127,9 +116,13 @@ class Poster {
       if (!answer->found())
         co_return Error{fmt::format("cannot look up {}: {}", name->text(), answer->error)};
       addresses = answer->addresses;
+    } else {
+      addresses = {*host_.address()};
     }
-    const auto clearance = clear(addresses).value();
-    auto dialled = co_await proxy::dial(loop_, clearance);
+    // The operator names a collector as they name a store, so the same addresses are open.
+    const auto clearance = policy::AddressCheck::clear_store(addresses, setup_.collector.port);
+    if (!clearance) throw Failure("weir never connects to a link-local or metadata address");
+    auto dialled = co_await proxy::dial(loop_, *clearance);
     if (!dialled) co_return dialled.error();
     auto connection = std::make_unique<proxy::Connection>(std::move(dialled->socket), buffers_);
     if (!setup_.collector.is_https) co_return connection;

@@ -20,7 +20,7 @@ namespace {
 class Feed {
  public:
   Feed(const FeedOptions& options, ExportCheckpoint& checkpoint)
-      : options_(options), checkpoint_(checkpoint), names_(options.names) {
+      : options_(options), checkpoint_(checkpoint), names_(options.names), follows_(options.follow) {
     if (names_.empty()) names_ = {"last"};
     // Otherwise each search could find another run.
     for (auto& name : names_) {
@@ -38,14 +38,14 @@ class Feed {
       must_begin_again_ = false;
       if (sources && !sources->empty()) {
         if (auto read = pass(*sources); !read) return read;
-        if (must_begin_again_) continue;
-        if (is_over_ || !options_.follow || has_pipe_ || has_only_runs_) return {};
+        if (must_begin_again_ && !has_pipe_) continue;
+        if (has_pipe_ || has_only_runs_) return {};
       }
-      if (!options_.follow) return {};
-      for (const auto until = Clock::now() + options_.search_interval; Clock::now() < until;) {
-        if (!options_.on_idle()) return {};
+      if (!follows_) return {};
+      do {
         std::this_thread::sleep_for(kFollowInterval);
-      }
+        follows_ = options_.on_idle();
+      } while (follows_ && Clock::now() < next_search_);
     }
   }
 
@@ -101,9 +101,9 @@ class Feed {
     const auto warn_once = [this](const std::string& problem) {
       if (!must_begin_again_ && told_.insert(problem).second) diagnostics::warn(problem);
     };
-    const ReadOptions options{.follow = options_.follow,
+    const ReadOptions options{.follow = follows_,
                               .on_wait = [this] { idle(); },
-                              .is_over = [this] { return is_over_ || must_begin_again_; },
+                              .is_over = [this] { return must_begin_again_; },
                               .on_damage = warn_once,
                               .on_problem = warn_once};
     const auto read =
@@ -112,8 +112,9 @@ class Feed {
   }
 
   void idle() {
-    is_over_ = !options_.on_idle();
-    if (is_over_ || has_pipe_ || Clock::now() < next_search_) return;
+    // The last pass reads what has been written by now, and waits for nothing.
+    if (!options_.on_idle()) must_begin_again_ = std::exchange(follows_, false);
+    if (!follows_ || has_pipe_ || Clock::now() < next_search_) return;
     for (const auto& log : std::exchange(closed_, {})) finished_[log] = reading_[log];
     const auto sources = search();
     const auto is_new = [&](const Source& one) { return !reading_.contains(unrotated_path(one.path)); };
@@ -160,6 +161,7 @@ class Feed {
   const FeedOptions& options_;
   ExportCheckpoint& checkpoint_;
   std::vector<std::string> names_;
+  bool follows_;
   Versions reading_, finished_;
   std::set<std::string> closed_;  // logs whose last record in this pass was `exit`
   std::set<std::string> sought_;  // records for whose sake a pass has been given up
@@ -168,7 +170,6 @@ class Feed {
   bool has_pipe_ = false;  // which cannot be read twice
   bool has_only_runs_ = false;
   bool must_begin_again_ = false;
-  bool is_over_ = false;
 };
 
 }  // namespace

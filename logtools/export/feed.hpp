@@ -22,7 +22,8 @@ struct FeedOptions {
   std::function<void(const Entry&, const Resource&)> visit;
   // Records were gone before their turn. The entry is a `gap` record that says so.
   std::function<void(const Entry&, const Resource&)> on_loss;
-  // Called again and again while there is nothing to read. False ends the feed.
+  // Called again and again while there is nothing to read. After false, the feed ends with what has
+  // been written by then.
   std::function<bool()> on_idle;
 };
 

@@ -182,6 +182,14 @@ TEST_F(ExportFeed, FindsNewLogsInAFolderAndNewRunsInAnOldLog) {
   EXPECT_EQ(lost_, 0U);
 }
 
+TEST_F(ExportFeed, EndsWithALogThatHasOnlyJustAppeared) {
+  feed([&] {
+    audit::write_run(options_, 1);
+    return false;
+  });
+  EXPECT_EQ(seen_.size(), 3U);
+}
+
 TEST_F(ExportFeed, CountsWholeRunsThatWereRotatedAway) {
   audit::write_run(options_, 1);
   feed();

@@ -190,6 +190,8 @@ TEST_F(LogExport, TriesAgainWhenACollectorIsSilent) {
   Process exporter(command({"--to", kCollectorUrl, "-f"}), {.env = {"OTEL_EXPORTER_OTLP_TIMEOUT=100"}});
   exporter.await_output("did not answer within 100ms");
   exporter.signal(SIGTERM);
+  exporter.await_output("trying for 30s more");
+  exporter.signal(SIGTERM);
   EXPECT_EQ(exporter.wait().code, 2);
   EXPECT_EQ(folder_.read("sent"), "");
 }
