@@ -49,8 +49,8 @@ std::string nginx_configuration(const std::string& role, const lab::Fields& valu
   return configuration("nginx.conf", {{"ROLE", configuration(role, values)}});
 }
 
-std::string allowlist(int rules, std::string_view before, std::string_view after) {
-  auto text = fmt::format("{}{}{}\n", before, kHost, after);
+std::string allowlist(int rules, std::string_view before, std::string_view after, std::string_view first = kHost) {
+  auto text = fmt::format("{}{}{}\n", before, first, after);
   for (int i = 1; i < rules; ++i)
     text += fmt::format("{}host-{}.vendor-{}.example{}\n", before, i, i % 997, after);
   return text;
@@ -149,6 +149,7 @@ Figures Proxy::new_connections(Duration time, const std::function<void(Stream&)>
 Scene::Scene(const Effort& effort, Traffic traffic)
     : effort_(effort), traffic_(traffic), opaque_origin_(fmt::format("{}:{}", kOriginAddress, kOpaquePort)) {
   dns_.add(kHost, kOriginAddress, 3600);
+  dns_.add(fmt::format("*.{}", kHost), kOriginAddress, 3600);
   if (traffic != Traffic::http && traffic != Traffic::inspected) return;
   web_origin_.emplace("the origin",
                       folder_with(nginx_configuration("nginx-origin.conf", {{"PAGE", page()}}), identity_),
@@ -164,9 +165,11 @@ Proxy Scene::launch(const std::string& name, const lab::Words& command, const st
   folder->write("root.pem", lab::read_text(authority_.root().certificate));
   folder->write("root.key", lab::read_text(authority_.root().key), 0600);
   folder->write("secret", kSecret, 0600);
+  // A zone of Unbound's has the names below it anyway.
+  const auto first_rule = fmt::format("{}{}", traffic_ == Traffic::dns ? "*." : "", kHost);
   folder->write("allowed", name == "nginx"     ? allowlist(rules, "", " 1;")
                            : name == "Unbound" ? allowlist(rules, "local-zone: ", " transparent")
-                                               : allowlist(rules, "", ""));
+                                               : allowlist(rules, "", "", first_rule));
   Proxy proxy(name, std::move(folder), on_cores(effort_.proxy_core) + command, address());
   proxy.traffic = traffic_;
   proxy.takes_connect = traffic_ != Traffic::http && (name == "weir" || name == "Squid");

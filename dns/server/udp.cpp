@@ -1,4 +1,5 @@
 #include <netinet/in.h>
+#include <netinet/udp.h>
 
 #include <array>
 #include <cstring>
@@ -17,8 +18,13 @@ constexpr int kReceiveBufferBytes = 1024 * 1024;
 // Where a datagram came from and went to, in the form in which its reply needs that.
 struct ReturnPath {
   SocketAddress peer;
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(in6_pktinfo))> control{};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(in6_pktinfo)) + CMSG_SPACE(sizeof(std::uint16_t))> control{};
   std::size_t control_size = 0;
+
+  bool operator==(const ReturnPath& other) const {
+    return peer.size == other.peer.size && std::memcmp(peer.get(), other.peer.get(), peer.size) == 0 && control_size == other.control_size &&
+           std::memcmp(control.data(), other.control.data(), control_size) == 0;
+  }
 
   msghdr header_for(iovec& bytes) {
     return {.msg_name = peer.get(),
@@ -29,6 +35,24 @@ struct ReturnPath {
             .msg_controllen = control_size};
   }
 };
+
+// Makes a message's next part a datagram of its own, as large as the first (UDP segmentation offload). They
+// then pass through the kernel's network code as one, which is most of the cost of a reply.
+void add_segment(msghdr& message) {
+  if (++message.msg_iovlen > 2) return;
+  const auto size = static_cast<std::uint16_t>(message.msg_iov->iov_len);
+  auto* control = reinterpret_cast<cmsghdr*>(static_cast<char*>(message.msg_control) + message.msg_controllen);
+  *control = {.cmsg_len = CMSG_LEN(sizeof size), .cmsg_level = SOL_UDP, .cmsg_type = UDP_SEGMENT};
+  std::memcpy(CMSG_DATA(control), &size, sizeof size);
+  message.msg_controllen += CMSG_SPACE(sizeof size);
+}
+
+// A kernel that lacks the option would send the parts as one datagram.
+bool can_segment(int fd) {
+  int size = -1;
+  socklen_t length = sizeof size;
+  return ::getsockopt(fd, SOL_UDP, UDP_SEGMENT, &size, &length) == 0 && size == 0;
+}
 
 // A client takes a reply only from the address that it asked, which on a wildcard socket the kernel
 // would not always choose. This reads that address, and makes it the source of the reply.
@@ -76,25 +100,32 @@ io::Task<> look_up_and_reply(int fd, Responder& responder, Exchange exchange, Re
 class DatagramBatch {
  public:
   DatagramBatch(int fd, const Endpoint& local, Responder& responder)
-      : fd_(fd), local_(local), responder_(responder) {}
+      : fd_(fd), local_(local), responder_(responder), can_segment_(can_segment(fd)) {}
 
   // Returns how many queries there were.
   std::size_t serve() {
     const auto count = receive();
     for (std::size_t i = 0; i < count; ++i) begin(i);
     if (count > 0) responder_.record(std::span(exchanges_).first(count));
-    std::size_t replies = 0;
+    std::size_t replies = 0, messages = 0;
+    const ReturnPath* last_path = nullptr;
     for (std::size_t i = 0; i < count; ++i) {
       auto& exchange = exchanges_[i];
       if (exchange.next == Exchange::Next::look_up) {
         lookups_.add(look_up_and_reply(fd_, responder_, std::exchange(exchange, Exchange()), paths_[i]));
       } else if (exchange.next == Exchange::Next::reply) {
-        vectors_[i] = {exchange.reply.data(), exchange.reply.size()};
-        headers_[replies++].msg_hdr = paths_[i].header_for(vectors_[i]);
+        auto& bytes = vectors_[replies++] = {exchange.reply.data(), exchange.reply.size()};
+        if (can_segment_ && last_path != nullptr && *last_path == paths_[i] &&
+            bytes.iov_len == vectors_[replies - 2].iov_len) {
+          add_segment(headers_[messages - 1].msg_hdr);
+        } else {
+          headers_[messages++].msg_hdr = paths_[i].header_for(bytes);
+        }
+        last_path = &paths_[i];
       }
       exchange.asker.reset();
     }
-    send(replies);
+    send(messages);
     return count;
   }
 
@@ -103,7 +134,7 @@ class DatagramBatch {
     for (std::size_t i = 0; i < kBatchSize; ++i) {
       vectors_[i] = {messages_[i].data(), messages_[i].size()};
       paths_[i].peer.size = sizeof(sockaddr_storage);
-      paths_[i].control_size = paths_[i].control.size();
+      paths_[i].control_size = CMSG_SPACE(sizeof(in6_pktinfo));
       headers_[i].msg_hdr = paths_[i].header_for(vectors_[i]);
     }
     const int count = ::recvmmsg(fd_, headers_.data(), kBatchSize, MSG_DONTWAIT, nullptr);
@@ -123,13 +154,25 @@ class DatagramBatch {
   void send(std::size_t count) {
     for (std::size_t at = 0; at < count;) {
       const int sent = ::sendmmsg(fd_, &headers_[at], static_cast<unsigned>(count - at), MSG_DONTWAIT);
+      if (sent <= 0 && headers_[at].msg_hdr.msg_iovlen > 1) send_singly(headers_[at].msg_hdr);
       at += sent > 0 ? static_cast<std::size_t>(sent) : 1;
+    }
+  }
+
+  // Not every route takes segments.
+  void send_singly(msghdr message) const {
+    message.msg_controllen -= CMSG_SPACE(sizeof(std::uint16_t));
+    for (auto& part : std::span(message.msg_iov, message.msg_iovlen)) {
+      message.msg_iov = &part;
+      message.msg_iovlen = 1;
+      ::sendmsg(fd_, &message, MSG_DONTWAIT);
     }
   }
 
   int fd_;
   Endpoint local_;
   Responder& responder_;
+  bool can_segment_;
   std::array<std::array<char, kMaxUdpBytes>, kBatchSize> messages_;
   std::array<ReturnPath, kBatchSize> paths_;
   std::array<iovec, kBatchSize> vectors_{};
@@ -147,6 +190,7 @@ io::Task<> serve_datagrams(io::Socket& socket, Responder& responder) {
   const auto batch = std::make_unique<DatagramBatch>(socket.fd(), local, responder);
   for (;;) {
     if (batch->serve() < kBatchSize) {
+      socket.ran_dry();
       co_await socket.readable();
     } else {
       co_await socket.loop().end_of_turn();
