@@ -88,16 +88,27 @@ std::optional<FairShareLimiter::Permit> Responder::admit(FairShareLimiter& limit
 }
 
 void Responder::begin(Exchange& exchange, std::string_view message, const Endpoint& local) {
-  auto query = Query::parse(message);
-  const bool may_reply = query.has_value();
-  exchange.query =
-      may_reply ? std::move(*query) : Query{.fault = Rcode::format_error, .fault_text = "it is no query"};
-  exchange.name_text = exchange.query.wire_name.empty() ? "" : name_to_text(exchange.query.wire_name);
-  exchange.asker = identify_(exchange.source, local, exchange.transport);
-  exchange.id = 0;
+  exchange.asker.reset();
+  exchange.name_text.clear();
   exchange.name.reset();
   exchange.is_undecided = false;
+  exchange.id = 0;
+  bool may_reply = false;
+  try {
+    auto query = Query::parse(message);
+    may_reply = query.has_value();
+    exchange.query =
+        may_reply ? std::move(*query) : Query{.fault = Rcode::format_error, .fault_text = "it is no query"};
+    if (!exchange.query.wire_name.empty()) exchange.name_text = name_to_text(exchange.query.wire_name);
+    exchange.asker = identify_(exchange.source, local, exchange.transport);
+    screen(exchange);
+  } catch (...) {
+    fail(exchange, std::current_exception());
+  }
+  if (!may_reply) exchange.next = Exchange::Next::ignore;
+}
 
+void Responder::screen(Exchange& exchange) {
   if (!exchange.asker) {
     exchange.verdict = Verdict::deny(Reason::unauthenticated);
     deny(exchange, Rcode::refused, {std::string(describe(Reason::unauthenticated))});
@@ -120,7 +131,6 @@ void Responder::begin(Exchange& exchange, std::string_view message, const Endpoi
     exchange.awaits_lease = false;
     judge(exchange);
   }
-  if (!may_reply) exchange.next = Exchange::Next::ignore;
 }
 
 void Responder::judge(Exchange& exchange) {
@@ -207,7 +217,7 @@ void Responder::record(std::span<Exchange> exchanges) {
   }
 }
 
-io::Task<> Responder::look_up(Exchange& exchange) {
+io::Task<> Responder::look_up(Exchange& exchange) try {
   if (exchange.awaits_lease) {
     auto place = waiting_.take(party_asking(exchange));
     std::optional<policy::Overrun> overrun;
@@ -240,13 +250,26 @@ io::Task<> Responder::look_up(Exchange& exchange) {
     reply_with(exchange,
                failure(timed_out ? ExtendedError::no_reachable_authority : ExtendedError::network_error,
                        found->error));
-    auto end = attempt_of(exchange);
-    end.event = audit::Event::end;
-    end.error = found->error;
-    journal_.note(end);
+    note_error(exchange, found->error);
   } else if (!answer(exchange, *found)) {
     record({&exchange, 1});
   }
+} catch (...) {
+  fail(exchange, std::current_exception());
+  record({&exchange, 1});
+}
+
+void Responder::fail(Exchange& exchange, const std::exception_ptr& exception) {
+  if (exchange.id == 0) exchange.id = journal_.log().next_id();
+  note_error(exchange, io::report_failure(exception));
+  reply_with(exchange, failure(ExtendedError::other, "weir: internal error"));
+}
+
+void Responder::note_error(const Exchange& exchange, std::string_view error) {
+  auto end = attempt_of(exchange);
+  end.event = audit::Event::end;
+  end.error = error;
+  journal_.note(end);
 }
 
 bool Responder::answer(Exchange& exchange, const Answer& found) {

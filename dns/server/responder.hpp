@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -58,7 +59,12 @@ class Responder {
   // Leaves the reply in the exchange.
   io::Task<> look_up(Exchange& exchange);
 
+  // Records an exception, and makes the reply a SERVFAIL. begin() and look_up() do so with their own.
+  void fail(Exchange& exchange, const std::exception_ptr& exception);
+
  private:
+  // Refuses what no rule could allow, and has the rest judged.
+  void screen(Exchange& exchange);
   void judge(Exchange& exchange);
   void deny_over_budget(Exchange& exchange, const policy::Overrun& overrun);
   void make_up_answer(Exchange& exchange, std::string_view because);
@@ -68,6 +74,7 @@ class Responder {
   void deny(Exchange& exchange, Rcode rcode, const policy::Explanation& explanation);
   void refuse_as_overloaded(Exchange& exchange, std::string_view why);
   void note(const Exchange& exchange, const policy::Explanation& explanation);
+  void note_error(const Exchange& exchange, std::string_view error);
 
   Resolver& resolver_;
   audit::Journal& journal_;

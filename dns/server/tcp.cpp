@@ -40,7 +40,7 @@ io::Task<bool> send_message(io::Socket& socket, const std::string& message) {
 }
 
 io::Task<> serve_connection(io::Socket socket, Endpoint source, Responder& responder,
-                            FairShareLimiter& limiter) {
+                            FairShareLimiter& limiter) try {
   const auto local = io::local_endpoint(socket.fd()).value_or(Endpoint());
   const auto permit = responder.admit(limiter, source, local);
   if (!permit) co_return;
@@ -63,6 +63,9 @@ io::Task<> serve_connection(io::Socket socket, Endpoint source, Responder& respo
     // A client that always has the next query ready must not keep the loop to itself.
     co_await socket.loop().end_of_turn();
   }
+} catch (...) {
+  Exchange unread{source, Transport::tcp};
+  responder.fail(unread, std::current_exception());
 }
 
 }  // namespace
