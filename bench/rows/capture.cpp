@@ -1,10 +1,13 @@
 #include <fmt/core.h>
 
 #include "bench/proxies.hpp"
+#include "tests/lab/origin.hpp"
 #include "tests/lab/weir.hpp"
 
 namespace weir::bench {
 namespace {
+
+constexpr int kGreetingPort = 25;
 
 // The load runs in the box, so that the gate finds a process behind each connection as it would.
 Figures captured(lab::Box& box, const Effort& effort) {
@@ -29,18 +32,39 @@ Figures captured(lab::Box& box, const Effort& effort) {
   return {cpu * 1e6 / member(0), member(0) / member(1), member(2), member(3)};
 }
 
+// The milliseconds from connecting to the server's greeting.
+Figures await_greeting(lab::Box& box, std::string_view clients_words) {
+  constexpr int kConnections = 20;
+  const auto outcome = box.run({"bash", "-ec", fmt::format(R"(
+    start=${{EPOCHREALTIME/./}}
+    for _ in {{1..{}}}; do exec 3<>/dev/tcp/{}/{}; printf '{}' >&3; read -r -u 3; done
+    echo $((${{EPOCHREALTIME/./}} - start)))", kConnections, kHost, kGreetingPort, clients_words)});
+  if (outcome.code != 0) throw Failure("no greeting came: " + outcome.err);
+  return {std::stod(outcome.out) / 1e3 / kConnections};
+}
+
 }  // namespace
 
 void capture_row(const Effort& effort) {
   Scene scene(effort, Traffic::tunnel);
   const auto proxy = scene.weir();
-  lab::Box box(lab::policy(fmt::format(R"(allow: ["{}:{}"])", kHost, kOpaquePort)));
+  lab::Box box(lab::policy(fmt::format(R"(allow: ["{}:{},{}"])", kHost, kOpaquePort, kGreetingPort)));
   box.work().write("load", lab::read_text("/proc/self/exe"), 0755);
   compare(effort, {"capture: a new connection for each small opaque exchange, 16 at a time",
                    columns_for("tunnel"),
                    {{"weir run, captured", [&] { return captured(box, effort); }},
-                    {"weir serve, CONNECT", [&] { return proxy.new_connections(effort.run, ping); }}},
+                    {"weir serve, CONNECT", [&] { return proxy.new_connections(effort.run, ping); }, 0.9}},
                    "Under run, the gate also finds the process behind each connection."});
+
+  const lab::TcpOrigin greeter(fmt::format("{}:{}", kOriginAddress, kGreetingPort), [](lab::Connection& client) {
+    client.send("220 ready\r\n");
+    client.read_to_end();
+  });
+  compare(effort.in_at_most(5), {"capture: from connecting to the server's greeting",
+                                 {"ms"},
+                                 {{"the client is silent", [&] { return await_greeting(box, ""); }},
+                                  {"the client speaks", [&] { return await_greeting(box, "hello\\n"); }}},
+                                 "The goal is that a silent client does not wait 100 ms."});
 }
 
 }  // namespace weir::bench

@@ -109,15 +109,28 @@ io::Task<> Tunnel::turn_away(bool speaks_tls) {
   refuse_without_words(client_, speaks_tls);
 }
 
+bool Tunnel::give_way(bool to_requests) {
+  if (!is_origin_untouched() || flow_.meter().stopped()) return false;
+  flow_.note_detail(to_requests ? "unused, as the client went on to send requests"
+                                : "unused, as the client went on to name another host");
+  if (to_requests) pool_origin();
+  return true;
+}
+
+void Tunnel::pool_origin() {
+  const bool is_usable = is_origin_untouched();
+  download_ = {};
+  const auto& info = flow_.info();
+  if (is_usable)
+    info.downstream.worker.pool.park({flow_.route().client_serial, info.destination.host}, endpoint_, std::move(origin_));
+  origin_.reset();
+}
+
 io::Task<> Tunnel::serve_requests(bool tls) {
   auto& downstream = flow_.info().downstream;
   const ConnectionTarget target{ConnectionTarget::Kind::tunnel, flow_.info().destination.host,
                                 flow_.info().destination.port, tls};
-  const bool origin_is_untouched = origin_ && !download_.done() && flow_.info().bytes_down == 0;
-  download_ = {};
-  if (origin_is_untouched)
-    downstream.worker.pool.park({flow_.route().client_serial, *target.host}, endpoint_, std::move(origin_));
-  origin_.reset();
+  pool_origin();
   flow_.hand_over_to_requests();
 
   auto version = HttpVersion::http1;

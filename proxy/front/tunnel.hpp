@@ -26,8 +26,16 @@ class Tunnel {
   // Carries it with no look at its bytes.
   io::Task<> relay_opaque();
 
- private:
+  // Lets the origin speak. The client's bytes still wait until they have been judged.
   void start_download();
+  // For a tunnel that was opened on a guess, which the client's first bytes have not borne out. It may be
+  // destroyed if this is true. Otherwise the origin has been heard from, and the guess stands.
+  bool give_way(bool to_requests);
+
+ private:
+  bool is_origin_untouched() const { return origin_ && !download_.done() && flow_.info().bytes_down == 0 && client_.output().empty(); }
+  // Leaves the connection to the first request, if it can still serve one.
+  void pool_origin();
   io::Task<> relay(Connection& from, Connection& to, ByteMeter& meter);
   void end(bool in_time);
   io::Task<> serve_requests(bool tls);

@@ -332,6 +332,52 @@ TEST_P(Capture, ADeniedConnectionThatIsNeitherTlsNorHttpIsReset) {
   EXPECT_EQ(origin.connections(), 0);
 }
 
+// A client that names another host within 100 ms is judged by that name. One that is slower is denied, so on a
+// busy machine this takes more than one attempt.
+TEST_P(Capture, ATunnelThatWasDialledForASilentClientGivesWayToTheHostThatItNames) {
+  const TcpOrigin guessed(kService.endpoint(), echo);
+  const TcpOrigin named(kOther.on(7000).endpoint(), echo);
+  start(R"(allow: ["site.example:7000", "other.example:7000"])");
+  const auto say_once_dialled = [&](const std::string& bytes) {
+    const auto before = guessed.connections();
+    auto connection = gate().open(kService);
+    EXPECT_TRUE(eventually([&] { return guessed.connections() > before; }));
+    connection.send(bytes);
+    return connection.read_some();
+  };
+  const auto hello = tls_record(client_hello(kOther.host));
+  EXPECT_TRUE(eventually([&] { return say_once_dialled(hello) == hello; }));
+  record({{"event", "end"}, {"host", kSite.host}, {"detail", "unused, as the client went on to name another host"}});
+  EXPECT_TRUE(named.received() == hello);
+
+  EXPECT_TRUE(is_access_denied_alert(say_once_dialled(tls_record(client_hello("denied.example")))));
+  EXPECT_TRUE(is_access_denied_alert(say_once_dialled(tls_record("\1\0\0\1x"s))));
+  EXPECT_TRUE(say_once_dialled(request("GET /", "denied.example:7000")).starts_with("HTTP/1.1 403"));
+  EXPECT_EQ(guessed.received(), "");
+}
+
+TEST_P(Capture, TheFirstRequestOfASlowClientTakesTheConnectionThatWasDialledForIt) {
+  const HttpOrigin origin(kService.endpoint());
+  start();
+  auto connection = gate().open(kService);
+  ASSERT_TRUE(eventually([&] { return origin.connections() == 1; }));
+  EXPECT_EQ(round_trip(connection, request("GET /", kService.authority())).body, HttpOrigin::kGreeting);
+  record({{"event", "request"}, {"decision", "allow"}});
+  EXPECT_EQ(origin.connections(), 1);
+}
+
+TEST_P(Capture, AServersGreetingDoesNotWaitForTheClientToNameAHost) {
+  const TcpOrigin origin(kService.endpoint(), [](Connection& client) { client.send("220 ready\r\n"); });
+  start();
+  gate().open(kService).read_until("\n");
+  // The quickest attempt counts.
+  EXPECT_TRUE(eventually([&] {
+    const auto before = Clock::now();
+    gate().connect(kService.endpoint()).read_until("\n");
+    return Clock::now() - before < 90ms;
+  }));
+}
+
 TEST_P(Capture, AnAddressIsNamedOnlyOnceTheResolverHasGivenIt) {
   const TcpOrigin origin(kService.endpoint(), echo);
   start();
