@@ -49,7 +49,8 @@ std::string nginx_configuration(const std::string& role, const lab::Fields& valu
   return configuration("nginx.conf", {{"ROLE", configuration(role, values)}});
 }
 
-std::string allowlist(int rules, std::string_view before, std::string_view after, std::string_view first = kHost) {
+std::string allowlist(int rules, std::string_view before, std::string_view after,
+                      std::string_view first = kHost) {
   auto text = fmt::format("{}{}{}\n", before, first, after);
   for (int i = 1; i < rules; ++i)
     text += fmt::format("{}host-{}.vendor-{}.example{}\n", before, i, i % 997, after);

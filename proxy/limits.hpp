@@ -60,7 +60,7 @@ constexpr std::size_t kPipes = 16;  // a user without privileges gets 64 MiB of 
 
 // Waits
 constexpr Duration kServerFirstGrace{100};
-constexpr Duration kDialAheadDelay{2};  // most clients that speak first have done so by then
+constexpr Duration kDialAheadDelay{2};      // most clients that speak first have done so by then
 constexpr Duration kNextAddressDelay{250};  // RFC 8305 section 5
 constexpr Duration kLinger = std::chrono::seconds(2);
 constexpr Duration kProgressInterval = std::chrono::seconds(30);

@@ -35,10 +35,16 @@ struct Process {
   std::string program;
 };
 
-// Finds the process whose socket runs from `source` to `destination`, the address that it asked for
-// before any redirection. It is called on the gate's loops, so it must be quick.
-using FindProcess =
-    std::function<std::optional<Process>(const Endpoint& source, const Endpoint& destination, bool udp)>;
+struct SocketQuery {
+  Endpoint source;
+  Endpoint destination;  // the address that it asked for, before any redirection
+  bool udp = false;
+};
+constexpr std::size_t kMaxSocketQueries = 64;
+
+// Gives a process for each socket, an empty one if it finds none. It is called on the gate's loops, so it
+// must be quick.
+using FindProcess = std::function<std::vector<Process>(const std::vector<SocketQuery>&)>;
 
 // The files of the TLS listener. They are read again at each reload.
 struct ListenerTls {

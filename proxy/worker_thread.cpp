@@ -149,6 +149,19 @@ std::optional<dns::Asker> WorkerThread::asker_at(const Endpoint& source, const s
   return asker;
 }
 
+// The connections of one turn share one question to the supervisor.
+io::Task<Process> WorkerThread::process_behind(Endpoint source, Endpoint destination) {
+  if (!next_search_ || next_search_->sockets.size() == kMaxSocketQueries)
+    next_search_ = std::make_shared<ProcessSearch>();
+  const auto search = next_search_;
+  const auto place = search->sockets.size();
+  search->sockets.push_back({source, destination});
+  co_await worker_.loop.end_of_turn();
+  if (search == next_search_) next_search_.reset();
+  if (search->found.empty()) search->found = worker_.gate.options.find_process(search->sockets);
+  co_return std::move(search->found.at(place));
+}
+
 io::Task<> WorkerThread::listen_on(Fd listener, Port port) {
   io::Socket listening(worker_.loop, std::move(listener));
   std::function<io::Task<>()> accept = [&] { return accept_from(listening, port); };
@@ -172,10 +185,9 @@ io::Task<std::unique_ptr<Tunnel>> WorkerThread::receive(Downstream& downstream, 
   const auto source = downstream.source();
   const bool is_proxy = port == Port::proxy || port == Port::proxy_tls;
   Endpoint destination;
-  if (!is_proxy || gate.options.find_process) {
+  if (!is_proxy || gate.options.find_process)
     destination = destination_of(client.socket().fd(), source, port == Port::capture);
-    downstream.process = gate.process_behind(source, destination, false);
-  }
+  if (gate.options.find_process) downstream.process = co_await process_behind(source, destination);
 
   const bool turned_away = co_await turn_away_if_crowding(downstream, client);
   if (turned_away) co_return nullptr;

@@ -27,6 +27,10 @@ class WorkerThread {
 
  private:
   enum class Port { proxy, proxy_tls, capture, host };
+  struct ProcessSearch {
+    std::vector<SocketQuery> sockets;
+    std::vector<Process> found;
+  };
 
   // Has the loop do it, and waits.
   void call(const std::function<void()>& work);
@@ -35,6 +39,7 @@ class WorkerThread {
 
   std::optional<dns::Asker> asker_at(const Endpoint& source, const std::optional<Endpoint>& local,
                                      dns::Transport transport);
+  io::Task<Process> process_behind(Endpoint source, Endpoint destination);
   io::Task<> listen_on(Fd listener, Port port);
   io::Task<> accept_from(io::Socket& listening, Port port);
   io::Task<std::unique_ptr<Tunnel>> receive(Downstream& downstream, Connection& client, Port port);
@@ -44,6 +49,7 @@ class WorkerThread {
   WorkerContext worker_;
   BacklogWatch backlog_watch_{worker_};
   dns::Server dns_;
+  std::shared_ptr<ProcessSearch> next_search_;
   io::TaskSet acceptors_;
   io::TaskSet connections_;
   io::Timer drain_timer_;

@@ -53,7 +53,7 @@ enum class GateRequest : std::uint32_t {
   tell,           // Diagnostic
   alert,          // a record for alerts.command
   renew_log,      // -> audit::LogChange, and the next file's descriptor
-  find_process,   // SocketQuery -> proxy::Process, or none
+  find_process,   // some proxy::SocketQuery -> a proxy::Process for each
   resolver_file,  // the path of resolv.conf or the hosts file -> its content
   system_roots,   // -> PEM
   check_pins,     // policy::PinQuery -> a policy::PinState for each tool
@@ -134,11 +134,6 @@ constexpr std::size_t kMaxDiagnosticBytes = 16 * 1024;
 struct Diagnostic {
   diagnostics::Level level = diagnostics::Level::error;
   std::string text;
-};
-
-struct SocketQuery {
-  Endpoint source, destination;
-  bool udp = false;
 };
 
 }  // namespace weir::app

@@ -15,9 +15,9 @@ namespace {
 void record_refusal(audit::Log& log, const netns::RefusedPacket& packet,
                     const proxy::FindProcess& find_process) {
   const bool udp = packet.protocol == IPPROTO_UDP;
-  const auto owner =
-      udp && find_process ? find_process(packet.source, packet.destination, true) : std::nullopt;
-  const auto [pid, program] = owner.value_or(proxy::Process());
+  const auto [pid, program] = udp && find_process
+                                  ? find_process({{packet.source, packet.destination, true}}).at(0)
+                                  : proxy::Process();
   log.write({.event = audit::Event::connect,
              .source = packet.source,
              .pid = pid,

@@ -32,10 +32,10 @@ Result<audit::NextLogFile> SupervisorLink::renew_log() {
   return next;
 }
 
-std::optional<proxy::Process> SupervisorLink::find_process(const Endpoint& source,
-                                                           const Endpoint& destination, bool udp) {
-  const auto answer = ask(GateRequest::find_process, sandbox::encode(SocketQuery{source, destination, udp}));
-  return answer ? sandbox::decode<std::optional<proxy::Process>>(answer->text).value() : std::nullopt;
+std::vector<proxy::Process> SupervisorLink::find_process(const std::vector<proxy::SocketQuery>& sockets) {
+  const auto answer = ask(GateRequest::find_process, sandbox::encode(sockets));
+  return answer ? sandbox::decode<std::vector<proxy::Process>>(answer->text).value()
+                : std::vector<proxy::Process>(sockets.size());
 }
 
 Result<std::string> SupervisorLink::read_resolver_file(const std::string& path) {

@@ -17,7 +17,7 @@ class SupervisorLink {
   void tell(diagnostics::Level level, std::string_view text);
   void alert(std::string record);
   Result<audit::NextLogFile> renew_log();
-  std::optional<proxy::Process> find_process(const Endpoint& source, const Endpoint& destination, bool udp);
+  std::vector<proxy::Process> find_process(const std::vector<proxy::SocketQuery>& sockets);
   Result<std::string> read_resolver_file(const std::string& path);
   std::string read_system_roots();
   Result<std::vector<policy::PinState>> check_pins(const policy::PinQuery& query);

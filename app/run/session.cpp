@@ -111,6 +111,16 @@ Result<std::string> publish_port(launcher::BoxSupervisor& supervisor, std::strin
   return fmt::format("port {} of the box at 127.0.0.1:{}", port->in_box, port->on_host);
 }
 
+std::vector<proxy::Process> processes_behind(const std::vector<proxy::SocketQuery>& sockets,
+                                             launcher::SocketOwners& owners) {
+  std::vector<proxy::Process> found;
+  for (const auto& [source, destination, udp] : sockets) {
+    auto owner = owners.find(source, destination, udp).value_or(launcher::Owner());
+    found.push_back({owner.pid, std::move(owner.program)});
+  }
+  return found;
+}
+
 // From the start of the box until nothing in it is alive.
 void supervise(const BoxSettings& settings, GateSupervisor& gate, launcher::SocketOwners& owners,
                RunFiles& files, BoxHome& home, RunReport& report, launcher::InitProcess init) {
@@ -126,11 +136,7 @@ void supervise(const BoxSettings& settings, GateSupervisor& gate, launcher::Sock
                .placeholders = home.placeholders(),
                .ctl_flags = run.folder.empty() ? "" : "--run " + run.id,
                .canaries = report.launch.canaries.secrets},
-              policy, [&owners](const Endpoint& source, const Endpoint& destination, bool udp) {
-                auto owner = owners.find(source, destination, udp);
-                return owner ? std::optional(proxy::Process{owner->pid, std::move(owner->program)})
-                             : std::nullopt;
-              });
+              policy, [&owners](const auto& sockets) { return processes_behind(sockets, owners); });
   gate.prepare({settings.sources, settings.inputs, settings.policy});
   // Nothing can reach the gate until the command runs, which is after `start` is on record.
   gate.listen(provision_box(supervisor, report.launch, settings, gate, home));

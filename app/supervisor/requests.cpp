@@ -47,11 +47,10 @@ Served serve_renew_log(const GateServices& services) {
 
 // Only the box's processes are searched.
 Served serve_find_process(std::string_view text, const GateServices& services) {
-  const auto query = sandbox::decode<SocketQuery>(text);
-  if (!query || !services.find_process) return Error{"a malformed question about a socket"};
-  return RequestMessage{
-      GateRequest::find_process, 0,
-      sandbox::encode(services.find_process(query->source, query->destination, query->udp))};
+  const auto sockets = sandbox::decode<std::vector<proxy::SocketQuery>>(text);
+  if (!sockets || sockets->size() > proxy::kMaxSocketQueries || !services.find_process)
+    return Error{"a malformed question about sockets"};
+  return RequestMessage{GateRequest::find_process, 0, sandbox::encode(services.find_process(*sockets))};
 }
 
 Served serve_resolver_file(const std::string& path, const GateServices& services) {

@@ -35,10 +35,12 @@ Figures captured(lab::Box& box, const Effort& effort) {
 // The milliseconds from connecting to the server's greeting.
 Figures await_greeting(lab::Box& box, std::string_view clients_words) {
   constexpr int kConnections = 20;
-  const auto outcome = box.run({"bash", "-ec", fmt::format(R"(
+  const auto outcome = box.run({"bash", "-ec",
+                                fmt::format(R"(
     start=${{EPOCHREALTIME/./}}
     for _ in {{1..{}}}; do exec 3<>/dev/tcp/{}/{}; printf '{}' >&3; read -r -u 3; done
-    echo $((${{EPOCHREALTIME/./}} - start)))", kConnections, kHost, kGreetingPort, clients_words)});
+    echo $((${{EPOCHREALTIME/./}} - start)))",
+                                            kConnections, kHost, kGreetingPort, clients_words)});
   if (outcome.code != 0) throw Failure("no greeting came: " + outcome.err);
   return {std::stod(outcome.out) / 1e3 / kConnections};
 }
@@ -56,10 +58,11 @@ void capture_row(const Effort& effort) {
                     {"weir serve, CONNECT", [&] { return proxy.new_connections(effort.run, ping); }, 0.9}},
                    "Under run, the gate also finds the process behind each connection."});
 
-  const lab::TcpOrigin greeter(fmt::format("{}:{}", kOriginAddress, kGreetingPort), [](lab::Connection& client) {
-    client.send("220 ready\r\n");
-    client.read_to_end();
-  });
+  const lab::TcpOrigin greeter(fmt::format("{}:{}", kOriginAddress, kGreetingPort),
+                               [](lab::Connection& client) {
+                                 client.send("220 ready\r\n");
+                                 client.read_to_end();
+                               });
   compare(effort.in_at_most(5), {"capture: from connecting to the server's greeting",
                                  {"ms"},
                                  {{"the client is silent", [&] { return await_greeting(box, ""); }},

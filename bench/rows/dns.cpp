@@ -29,9 +29,9 @@ void fill_cache(const Proxy& resolver) {
 
 Load run_dnsperf(const Proxy& resolver, const std::string& names, int sockets, Duration time) {
   const auto server = Endpoint::parse(resolver.address()).value();
-  const auto report =
-      lab::output_of({"dnsperf", "-s", server.address.to_string(), "-p", std::to_string(server.port), "-d",
-                      names, "-c", std::to_string(sockets), "-l", fmt::format("{}", std::chrono::duration<double>(time).count())});
+  const auto report = lab::output_of({"dnsperf", "-s", server.address.to_string(), "-p",
+                                      std::to_string(server.port), "-d", names, "-c", std::to_string(sockets),
+                                      "-l", fmt::format("{}", std::chrono::duration<double>(time).count())});
   const auto figure = [&](std::string_view label) {
     const auto at = report.find(label);
     if (at == std::string::npos) throw Failure("dnsperf has reported no answers:\n" + report);
@@ -61,7 +61,8 @@ void dns_row(const Effort& effort) {
                      {{weir.name(), [&] { return from_cache(weir); }},
                       {unbound.name(), [&] { return from_cache(unbound); }, goal}}});
   };
-  compare_with(1, "dns: answers from the cache, logged, to dnsperf with 100 names below a wildcard rule", 1.5);
+  compare_with(1, "dns: answers from the cache, logged, to dnsperf with 100 names below a wildcard rule",
+               1.5);
   compare_with(64, "dns: the same from 64 sockets, whose replies cannot be sent as one", 0);
 }
 

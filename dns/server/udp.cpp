@@ -18,11 +18,13 @@ constexpr int kReceiveBufferBytes = 1024 * 1024;
 // Where a datagram came from and went to, in the form in which its reply needs that.
 struct ReturnPath {
   SocketAddress peer;
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(in6_pktinfo)) + CMSG_SPACE(sizeof(std::uint16_t))> control{};
+  alignas(cmsghdr)
+      std::array<char, CMSG_SPACE(sizeof(in6_pktinfo)) + CMSG_SPACE(sizeof(std::uint16_t))> control{};
   std::size_t control_size = 0;
 
   bool operator==(const ReturnPath& other) const {
-    return peer.size == other.peer.size && std::memcmp(peer.get(), other.peer.get(), peer.size) == 0 && control_size == other.control_size &&
+    return peer.size == other.peer.size && std::memcmp(peer.get(), other.peer.get(), peer.size) == 0 &&
+           control_size == other.control_size &&
            std::memcmp(control.data(), other.control.data(), control_size) == 0;
   }
 
@@ -41,7 +43,8 @@ struct ReturnPath {
 void add_segment(msghdr& message) {
   if (++message.msg_iovlen > 2) return;
   const auto size = static_cast<std::uint16_t>(message.msg_iov->iov_len);
-  auto* control = reinterpret_cast<cmsghdr*>(static_cast<char*>(message.msg_control) + message.msg_controllen);
+  auto* control =
+      reinterpret_cast<cmsghdr*>(static_cast<char*>(message.msg_control) + message.msg_controllen);
   *control = {.cmsg_len = CMSG_LEN(sizeof size), .cmsg_level = SOL_UDP, .cmsg_type = UDP_SEGMENT};
   std::memcpy(CMSG_DATA(control), &size, sizeof size);
   message.msg_controllen += CMSG_SPACE(sizeof size);

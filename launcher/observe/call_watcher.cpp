@@ -91,6 +91,7 @@ void CallWatcher::watch() {
     seccomp_notif_resp answer{.id = call.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
     std::optional<Exec> exec;
     if (call.data.nr == SYS_execve || call.data.nr == SYS_execveat) {
+      known_threads_ = {};
       exec = read_exec(call);
     } else if (call.data.nr == SYS_connect) {
       note_connect(call);
@@ -186,12 +187,19 @@ void CallWatcher::note_connect(const seccomp_notif& call) {
   read_memory(call, call.data.args[1], {reinterpret_cast<char*>(&address.storage), sizeof address.storage});
   const auto destination = Endpoint::from_socket_address(address.get());
   if (!destination) return;
+  const auto descriptor = std::to_string(static_cast<int>(call.data.args[0]));
+  auto& thread = known_threads_[call.pid % known_threads_.size()];
   struct stat socket{};
-  const auto descriptor = fmt::format("{}/fd/{}", call.pid, static_cast<int>(call.data.args[0]));
-  ::fstatat(host_proc_.get(), descriptor.c_str(), &socket, 0);
-  if (auto owner = identify(call)) {
-    owners_.note_connect(socket.st_ino, *destination, std::move(*owner));
+  const auto finds_socket = [&] {
+    return ::fstatat(thread.descriptors.get(), descriptor.c_str(), &socket, 0) == 0;
+  };
+  if (thread.id != call.pid || !finds_socket()) {
+    auto owner = identify(call);
+    if (!owner) return;
+    thread = {call.pid, open_at(host_proc_.get(), fmt::format("{}/fd", call.pid), O_PATH), std::move(*owner)};
+    finds_socket();
   }
+  owners_.note_connect(socket.st_ino, *destination, thread.owner);
 }
 
 }  // namespace weir::launcher

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <functional>
@@ -49,6 +50,13 @@ class CallWatcher {
     std::string install_script;
   };
 
+  // A thread that has connected before. Reading /proc about it again would cost more than all the rest.
+  struct KnownThread {
+    std::uint32_t id = 0;
+    Fd descriptors;  // its folder in /proc, which is of no use once it has gone
+    Owner owner;
+  };
+
   void watch();
   std::optional<Exec> read_exec(const seccomp_notif& call) const;
   void record(const Exec& exec);
@@ -69,6 +77,7 @@ class CallWatcher {
   std::size_t box_level_;  // of its PID namespace, as the host's /proc counts
   bool has_explained_move_ = false, has_explained_namespace_ = false;
   std::atomic<std::uint64_t> executed_ = 0;
+  std::array<KnownThread, 32> known_threads_;  // by their ids, until any program is executed
   Flag stop_;
   std::thread thread_;
 };

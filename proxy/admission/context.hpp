@@ -44,8 +44,7 @@ struct GateContext {
     return options.for_box || options.captures_one_namespace ? IpAddress() : source.address;
   }
   Process process_behind(const Endpoint& source, const Endpoint& destination, bool udp) const {
-    return options.find_process ? options.find_process(source, destination, udp).value_or(Process())
-                                : Process();
+    return options.find_process ? options.find_process({{source, destination, udp}}).at(0) : Process();
   }
 
   audit::Log& log;

@@ -16,7 +16,8 @@ policy::Host remembered_host(Downstream& downstream, const Endpoint& original) {
 }
 
 // `silence` is the wait for the first byte. A client that has begun gets time for the rest.
-io::Task<FirstBytes> listen_for_name(Downstream& downstream, Connection& client, bool only_web, Duration silence) {
+io::Task<FirstBytes> listen_for_name(Downstream& downstream, Connection& client, bool only_web,
+                                     Duration silence) {
   io::Deadline deadline(downstream.worker.loop);
   deadline.set(silence);
   std::function<void()> wait_for_the_rest = [&] { deadline.set(downstream.timeouts().head); };
@@ -27,7 +28,8 @@ io::Task<FirstBytes> listen_for_name(Downstream& downstream, Connection& client,
 // What the connection is for, by the client's first bytes. One that is aimed at a metadata address is judged
 // as that, whatever name it gives.
 struct Aim {
-  Aim(const FirstBytes& first, const Endpoint& original, policy::Host remembered) : host(std::move(remembered)) {
+  Aim(const FirstBytes& first, const Endpoint& original, policy::Host remembered)
+      : host(std::move(remembered)) {
     if (policy::is_metadata(original.address)) return;
     is_requests = first.kind == FirstBytes::Kind::http;
     if (first.server_name.empty()) return;

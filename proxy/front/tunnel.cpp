@@ -122,7 +122,8 @@ void Tunnel::pool_origin() {
   download_ = {};
   const auto& info = flow_.info();
   if (is_usable)
-    info.downstream.worker.pool.park({flow_.route().client_serial, info.destination.host}, endpoint_, std::move(origin_));
+    info.downstream.worker.pool.park({flow_.route().client_serial, info.destination.host}, endpoint_,
+                                     std::move(origin_));
   origin_.reset();
 }
 

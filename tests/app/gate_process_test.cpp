@@ -15,6 +15,10 @@
 namespace weir::app {
 namespace {
 
+std::string sockets(std::size_t count) {
+  return sandbox::encode(std::vector<proxy::SocketQuery>(count));
+}
+
 class HostileGate : public testing::Test {
  protected:
   void start(Duration timeout = kGateOrderTimeout, bool has_box_and_alerts = true) {
@@ -36,8 +40,8 @@ class HostileGate : public testing::Test {
         .read_system_roots = [this] { return ++served, "roots"; }};
     if (has_box_and_alerts) {
       services.alert = [this](const std::string&) { ++served; };
-      services.find_process = [this](const Endpoint&, const Endpoint&, bool) {
-        return ++served, std::optional<proxy::Process>();
+      services.find_process = [this](const auto& sockets) {
+        return ++served, std::vector<proxy::Process>(sockets.size());
       };
     }
     gate->serve(std::move(services));
@@ -84,7 +88,8 @@ TEST_F(HostileGate, IsServedWhileItKeepsToTheTable) {
   EXPECT_EQ(answer_to(GateRequest::resolver_file, "/etc/hosts"), "content of /etc/hosts");
   EXPECT_EQ(answer_to(GateRequest::system_roots, ""), "roots");
   EXPECT_EQ(answer_to(GateRequest::renew_log, ""), sandbox::encode(audit::LogChange::none));
-  EXPECT_EQ(answer_to(GateRequest::find_process, sandbox::encode(SocketQuery())), sandbox::encode(false));
+  EXPECT_EQ(answer_to(GateRequest::find_process, sockets(64)),
+            sandbox::encode(std::vector<proxy::Process>(64)));
   EXPECT_EQ(served, 6);
   EXPECT_FALSE(gate->has_ended());
 }
@@ -98,6 +103,7 @@ TEST_F(HostileGate, IsKilledForAnyOtherRequestAndNothingIsDone) {
       {GateRequest::alert, alert_of(10) + alert_of(10)},
       {GateRequest::renew_log, "/home/user/.profile"},
       {GateRequest::find_process, "short"},
+      {GateRequest::find_process, sockets(65)},
       {GateRequest::resolver_file, "/etc/shadow"},
       {GateRequest::resolver_file, std::string("/etc/hosts\0", 11)},
       {GateRequest::system_roots, "/etc/ssl/private"},
@@ -106,8 +112,7 @@ TEST_F(HostileGate, IsKilledForAnyOtherRequestAndNothingIsDone) {
     EXPECT_TRUE(end_after({kind, 0, text}).starts_with("the gate was killed for sending"))
         << text.substr(0, 20);
   EXPECT_TRUE(lab::contains(end_after({GateRequest::alert, 0, alert_of(10)}, false), "no command"));
-  EXPECT_TRUE(lab::contains(end_after({GateRequest::find_process, 0, sandbox::encode(SocketQuery())}, false),
-                            "killed"));
+  EXPECT_TRUE(lab::contains(end_after({GateRequest::find_process, 0, sockets(1)}, false), "killed"));
   EXPECT_EQ(served, 0);
 }
 

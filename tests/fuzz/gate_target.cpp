@@ -28,7 +28,7 @@ const app::GateServices kCheckingServices = {
           require(record.find('\n') == record.size() - 1, "an alert is one line");
         },
     .renew_log = [] { return audit::NextLogFile(); },
-    .find_process = [](const Endpoint&, const Endpoint&, bool) { return std::optional<proxy::Process>(); },
+    .find_process = [](const auto& sockets) { return std::vector<proxy::Process>(sockets.size()); },
     .read_resolver_file =
         [](const std::string& path) {
           require(path == "/etc/hosts" || path == "/etc/resolv.conf", "only the resolver's files are read");
@@ -83,7 +83,7 @@ Target gate_target() {
        frame_of(GateRequest::check_pins, sandbox::encode(policy::PinQuery{
                                              "/pin", {{"a", " {}\n"}}, policy::PinQuery::Occasion::list})),
        frame_of(GateRequest::alert, "{\"v\":1}\n") + frame_of(GateRequest::renew_log),
-       frame_of(GateRequest::find_process, sandbox::encode(app::SocketQuery())),
+       frame_of(GateRequest::find_process, sandbox::encode(std::vector<proxy::SocketQuery>(2))),
        frame_of(GateRequest::resolver_file, "/etc/hosts"),
        frame_of(GateRequest::tell, sandbox::encode(totals)) + frame_of(GateRequest::system_roots)}};
 }

@@ -332,8 +332,8 @@ TEST_P(Capture, ADeniedConnectionThatIsNeitherTlsNorHttpIsReset) {
   EXPECT_EQ(origin.connections(), 0);
 }
 
-// A client that names another host within 100 ms is judged by that name. One that is slower is denied, so on a
-// busy machine this takes more than one attempt.
+// A client that names another host within 100 ms is judged by that name. One that is slower is denied, so on
+// a busy machine this takes more than one attempt.
 TEST_P(Capture, ATunnelThatWasDialledForASilentClientGivesWayToTheHostThatItNames) {
   const TcpOrigin guessed(kService.endpoint(), echo);
   const TcpOrigin named(kOther.on(7000).endpoint(), echo);
@@ -347,7 +347,9 @@ TEST_P(Capture, ATunnelThatWasDialledForASilentClientGivesWayToTheHostThatItName
   };
   const auto hello = tls_record(client_hello(kOther.host));
   EXPECT_TRUE(eventually([&] { return say_once_dialled(hello) == hello; }));
-  record({{"event", "end"}, {"host", kSite.host}, {"detail", "unused, as the client went on to name another host"}});
+  record({{"event", "end"},
+          {"host", kSite.host},
+          {"detail", "unused, as the client went on to name another host"}});
   EXPECT_TRUE(named.received() == hello);
 
   EXPECT_TRUE(is_access_denied_alert(say_once_dialled(tls_record(client_hello("denied.example")))));
