@@ -1,32 +1,38 @@
 #include "base/io/loop.hpp"
 
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/posix/basic_stream_descriptor.hpp>
-#include <boost/asio/post.hpp>
-#include <boost/asio/steady_timer.hpp>
+#include <sys/eventfd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <climits>
+#include <mutex>
 
 #include "base/io/ready_set.hpp"
+#include "base/result.hpp"
 
 namespace weir::io {
 
 struct Loop::Reactor {
-  using Descriptor = boost::asio::posix::basic_stream_descriptor<boost::asio::io_context::executor_type>;
-
-  ~Reactor() { events.release(); }
+  Reactor() {
+    if (!wakeup) throw Failure(errno_error("cannot make an event loop").message);
+    ready_set.watch(wakeup.get(), woken, Watch::edges);
+  }
+  // Each write is an edge, so the counter need never be read.
+  void interrupt() const { ::eventfd_write(wakeup.get(), 1); }
 
   ReadySet ready_set;
-  // Descriptors are used by one thread only, so they need no locks; the queue keeps its own.
-  boost::asio::io_context context{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE_IO};
-  // One for all Timers, since one for each would add a seventh to an idle tunnel's memory.
-  boost::asio::steady_timer clock{context};
-  Descriptor events{context, ready_set.fd()};
+  Fd wakeup{::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+  Readiness woken;
+  std::atomic<bool> stopping = false;
+  std::mutex mutex;  // for `posted`
+  std::vector<std::function<void()>> posted;
 };
 
-Loop::Loop() : reactor_(std::make_unique<Reactor>()) {
-  await_events();
-}
+Loop::Loop() : reactor_(std::make_unique<Reactor>()) {}
 
-Loop::~Loop() = default;
+Loop::~Loop() {
+  const std::lock_guard lock(reactor_->mutex);  // a stop() on another thread has ended
+}
 
 ReadySet& Loop::ready_set() {
   return reactor_->ready_set;
@@ -34,42 +40,45 @@ ReadySet& Loop::ready_set() {
 
 void Loop::run() {
   resume_ready();
-  reactor_->context.run();
-  reactor_->context.restart();
+  while (!reactor_->stopping.exchange(false)) {
+    reactor_->ready_set.collect(ready_, milliseconds_to_wait());
+    resume_ready();
+    run_posted();
+    expire_timers();
+    wake(at_end_of_turn_);
+    resume_ready();
+  }
 }
 
-void Loop::await_events() {
-  reactor_->events.async_wait(Reactor::Descriptor::wait_read,
-                              [this](const boost::system::error_code& cancelled) {
-                                if (cancelled) return;
-                                reactor_->ready_set.collect(ready_);
-                                turn_will_end_ = true;
-                                resume_ready();
-                                end_turn();
-                                await_events();
-                              });
+int Loop::milliseconds_to_wait() const {
+  if (!at_end_of_turn_.alone()) return 0;
+  if (timers_.empty()) return -1;
+  const auto now = Clock::now();
+  const auto left = std::min(std::max(timers_.front()->sorted_at_, now) - now,
+                             Clock::duration(std::chrono::milliseconds(INT_MAX)));
+  return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(left).count());
 }
 
 void Loop::stop() {
-  reactor_->context.stop();
+  const std::lock_guard lock(reactor_->mutex);
+  reactor_->stopping = true;
+  reactor_->interrupt();
 }
 
 void Loop::post(std::function<void()> work) {
-  boost::asio::post(reactor_->context, [this, work = std::move(work)] {
+  const std::lock_guard lock(reactor_->mutex);
+  reactor_->posted.push_back(std::move(work));
+  reactor_->interrupt();
+}
+
+void Loop::run_posted() {
+  std::unique_lock lock(reactor_->mutex);
+  const auto posted = std::exchange(reactor_->posted, {});
+  lock.unlock();
+  for (const auto& work : posted) {
     work();
     resume_ready();
-  });
-}
-
-Waiter Loop::end_of_turn() {
-  if (!std::exchange(turn_will_end_, true)) post([this] { end_turn(); });
-  return Waiter(&at_end_of_turn_);
-}
-
-void Loop::end_turn() {
-  turn_will_end_ = false;
-  wake(at_end_of_turn_);
-  resume_ready();
+  }
 }
 
 void Loop::resume_ready() {
@@ -90,17 +99,6 @@ void Loop::expire_timers() {
     callback();
     resume_ready();
   }
-  clock_armed_for_ = Instant::max();
-  arm_clock();
-}
-
-void Loop::arm_clock() {
-  if (timers_.empty() || timers_.front()->sorted_at_ >= clock_armed_for_) return;
-  clock_armed_for_ = timers_.front()->sorted_at_;
-  reactor_->clock.expires_at(clock_armed_for_);
-  reactor_->clock.async_wait([this](const boost::system::error_code& cancelled) {
-    if (!cancelled) expire_timers();
-  });
 }
 
 void Loop::reorder_timer(std::size_t slot) {
@@ -138,7 +136,6 @@ void Timer::set(Instant when) {
   }
   sorted_at_ = when;
   loop_.reorder_timer(slot_);
-  loop_.arm_clock();
 }
 
 void Timer::cancel() {

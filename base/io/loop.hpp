@@ -13,7 +13,7 @@ namespace weir::io {
 class Timer;
 class ReadySet;
 
-// One thread's event loop, on Asio. Only post() and stop() may be called from another thread.
+// One thread's event loop. Only post() and stop() may be called from another thread.
 // It must outlive its sockets, timers and tasks.
 class Loop {
  public:
@@ -29,7 +29,9 @@ class Loop {
   void post(std::function<void()> work);
 
   // Waits until the events of this turn have been handled: lets others run, or gathers their work.
-  Waiter end_of_turn();
+  Waiter end_of_turn() { return Waiter(&at_end_of_turn_); }
+  // Lets the coroutines that are ready now go first, if there are any.
+  Waiter yield() { return Waiter(ready_.alone() ? nullptr : &ready_); }
 
   // Resumes the list's waiters once the running coroutine has given way.
   void wake(Link& waiters) { ready_.take_all(waiters); }
@@ -41,19 +43,16 @@ class Loop {
   struct Reactor;
 
   ReadySet& ready_set();
-  void await_events();
-  void end_turn();
+  int milliseconds_to_wait() const;
+  void run_posted();
   void resume_ready();
   void expire_timers();
-  void arm_clock();
   void reorder_timer(std::size_t slot);
   void remove_timer(Timer& timer);
 
   Link ready_;
   Link at_end_of_turn_;
-  bool turn_will_end_ = false;
   std::vector<Timer*> timers_;  // a binary heap
-  Instant clock_armed_for_ = Instant::max();
   std::unique_ptr<Reactor> reactor_;
 };
 

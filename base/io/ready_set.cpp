@@ -45,9 +45,9 @@ void ReadySet::forget(int fd, bool stays_open) {
   if (stays_open || readiness->watch == Watch::level) ::epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, fd, nullptr);
 }
 
-void ReadySet::collect(Link& ready) {
+void ReadySet::collect(Link& ready, int milliseconds) {
   std::array<epoll_event, kEventsInOneTurn> events;
-  const int count = ::epoll_wait(epoll_.get(), events.data(), events.size(), 0);
+  const int count = ::epoll_wait(epoll_.get(), events.data(), events.size(), milliseconds);
   for (const auto& event : std::span(events).first(count > 0 ? static_cast<std::size_t>(count) : 0)) {
     auto* readiness = by_fd_[static_cast<std::size_t>(event.data.fd)];
     if (readiness == nullptr) continue;

@@ -25,18 +25,17 @@ struct Readiness {
   bool irregular = false;
 };
 
-// A loop's descriptors, in one edge-triggered epoll set that Asio waits on as a whole. Asio's own
-// waits cost a system call each; docs/internals/architecture.md has the figures.
+// A loop's descriptors, in one edge-triggered epoll set. Asio's waits cost a system call each;
+// docs/internals/architecture.md has the figures.
 class ReadySet {
  public:
   ReadySet();
 
-  int fd() const { return epoll_.get(); }
   // Has an event sent for `fd` if it is ready now, and as `how` says from then on.
   void watch(int fd, Readiness& readiness, Watch how);
   void forget(int fd, bool stays_open);
-  // Moves those who wait for what has happened to `ready`.
-  void collect(Link& ready);
+  // Waits as epoll_wait(2) does, and moves those who wait for what has happened to `ready`.
+  void collect(Link& ready, int milliseconds);
 
  private:
   Fd epoll_;
