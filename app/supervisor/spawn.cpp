@@ -52,7 +52,8 @@ pid_t spawn_weir_as(const char* name, int first_socket, int second_socket) {
   posix_spawnattr_setsigmask(&attributes, &all);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID);
 
-  std::vector<std::string> variables;
+  // A turn of the gate's loop frees and reuses far more blocks than the seven that malloc keeps at hand.
+  std::vector<std::string> variables = {"GLIBC_TUNABLES=glibc.malloc.tcache_count=128"};
   for (const char* variable : kGateVariables) {
     if (const char* value = std::getenv(variable)) variables.push_back(fmt::format("{}={}", variable, value));
   }

@@ -13,11 +13,17 @@ namespace {
 
 // One full read, with room for a head or chunk framing beside it.
 constexpr std::size_t kBlockBytes = limits::kReadBytes + 16 * limits::kKiB;
+// A head or a short message, of which every connection of a turn may have one waiting.
+constexpr std::size_t kSmallBlockBytes = 4 * limits::kKiB;
 
 }  // namespace
 
 bool BufferPool::is_crowded() const {
   return bytes_lent_ > limits::kClientBacklogBytes;
+}
+
+BufferPool::Blocks* BufferPool::spares_of(std::size_t capacity) {
+  return capacity == kBlockBytes ? &blocks_ : capacity == kSmallBlockBytes ? &small_blocks_ : nullptr;
 }
 
 std::span<char> Buffer::prepare(std::size_t count) {
@@ -27,11 +33,13 @@ std::span<char> Buffer::prepare(std::size_t count) {
       former_end_ = footprint();
       std::memmove(block_.get(), kept.data(), kept.size());
     } else {
-      const auto capacity = std::max({kBlockBytes, kept.size() + count, 2 * capacity_});
+      const auto needed = kept.size() + count;
+      const auto capacity =
+          needed <= kSmallBlockBytes ? kSmallBlockBytes : std::max({kBlockBytes, needed, 2 * capacity_});
       std::unique_ptr<char[]> block;
-      if (capacity == kBlockBytes && !buffers_.blocks_.empty()) {
-        block = std::move(buffers_.blocks_.back());
-        buffers_.blocks_.pop_back();
+      if (auto* spares = buffers_.spares_of(capacity); spares != nullptr && !spares->empty()) {
+        block = std::move(spares->back());
+        spares->pop_back();
       } else {
         block = std::make_unique_for_overwrite<char[]>(capacity);
       }
@@ -65,9 +73,9 @@ void Buffer::consume(std::size_t count) {
 }
 
 void Buffer::give_back() {
-  if (capacity_ == kBlockBytes && buffers_.blocks_.size() < limits::kSpareBuffers) {
-    buffers_.blocks_.push_back(std::move(block_));
-  }
+  if (auto* spares = buffers_.spares_of(capacity_);
+      spares != nullptr && spares->size() < limits::kSpareBuffers)
+    spares->push_back(std::move(block_));
   block_.reset();
   buffers_.bytes_lent_ -= capacity_;
   capacity_ = begin_ = end_ = former_end_ = 0;

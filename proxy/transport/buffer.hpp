@@ -16,7 +16,7 @@ namespace weir::proxy {
 // connection holds none.
 class BufferPool {
  public:
-  std::size_t spare_buffers() const { return blocks_.size(); }
+  std::size_t spare_buffers() const { return blocks_.size() + small_blocks_.size(); }
   // More is lent than one client may hold.
   bool is_crowded() const;
 
@@ -31,7 +31,12 @@ class BufferPool {
     Fd write;
   };
 
-  std::vector<std::unique_ptr<char[]>> blocks_;
+  using Blocks = std::vector<std::unique_ptr<char[]>>;
+
+  Blocks* spares_of(std::size_t capacity);
+
+  Blocks blocks_;
+  Blocks small_blocks_;
   std::vector<PipeEnds> pipes_;
   std::size_t pipes_lent_ = 0;
   std::size_t bytes_lent_ = 0;

@@ -40,7 +40,11 @@ io::Task<> Connection::await_loss() {
   co_await io::Waiter(&never);
 }
 
+// The sends of one turn go out back to back, and the rest of the work before and behind them. So the
+// kernel's code and ours do not drive each other out of the caches, and a receiver is woken less often.
 io::Task<bool> Connection::flush() {
+  if (output_.empty()) co_return true;
+  co_await socket_.loop().yield();
   while (!output_.empty()) {
     const auto result = tls_ ? tls_->write(output_.bytes()) : socket_.send(output_.bytes());
     if (result.moved()) {
@@ -51,6 +55,7 @@ io::Task<bool> Connection::flush() {
       co_return false;
     }
   }
+  co_await socket_.loop().yield();
   co_return true;
 }
 
