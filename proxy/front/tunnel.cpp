@@ -110,7 +110,8 @@ io::Task<> Tunnel::turn_away(bool speaks_tls) {
 }
 
 bool Tunnel::give_way(bool to_requests) {
-  if (!is_origin_untouched() || flow_.meter().stopped()) return false;
+  // Bytes that wait for a budget are in the output, and not yet counted.
+  if (!is_origin_untouched() || !client_.output().empty() || flow_.meter().stopped()) return false;
   flow_.note_detail(to_requests ? "unused, as the client went on to send requests"
                                 : "unused, as the client went on to name another host");
   if (to_requests) pool_origin();

@@ -33,9 +33,7 @@ class Tunnel {
   bool give_way(bool to_requests);
 
  private:
-  bool is_origin_untouched() const {
-    return origin_ && !download_.done() && flow_.info().bytes_down == 0 && client_.output().empty();
-  }
+  bool is_origin_untouched() const { return origin_ && !download_.done() && flow_.info().bytes_down == 0; }
   // Leaves the connection to the first request, if it can still serve one.
   void pool_origin();
   io::Task<> relay(Connection& from, Connection& to, ByteMeter& meter);
