@@ -32,3 +32,19 @@ install_npm_peers() {
   npm install --prefix "$folder" --ignore-scripts --no-audit --no-fund --loglevel=error "${wanted[@]}" >&2
   cp "$list" "$folder/list"
 }
+
+# install_kubernetes [PACKAGE...]: Helm, kubectl, kube-apiserver and etcd. Debian has only some of them.
+# shellcheck disable=SC2120
+install_kubernetes() {
+  local folder=$PWD/build/kubernetes program missing=
+  for program in helm kubectl kube-apiserver etcd "$@"; do
+    [[ -x $folder/bin/$program ]] || missing+=" $program"
+  done
+  [[ -n $missing ]] || return 0
+  if ! command -v micromamba >/dev/null; then
+    echo "Install micromamba, or put these into build/kubernetes/bin:$missing" >&2
+    exit 2
+  fi
+  rm -rf "$folder"
+  micromamba create -q -y -p "$folder" -c conda-forge kubernetes-helm kubernetes-client kubernetes-server etcd "$@" >&2
+}

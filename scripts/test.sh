@@ -13,6 +13,7 @@ for list in scripts/packages/test*.txt; do
 done
 unpack_peers
 install_npm_peers
+install_kubernetes
 for folder in build build-asan; do
   build "$folder"
   [[ $folder != build ]] || ./dev package

@@ -52,7 +52,7 @@ execute_process(COMMAND id -u OUTPUT_VARIABLE user_id OUTPUT_STRIP_TRAILING_WHIT
 file(GLOB areas CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/e2e e2e/*)
 # These take minutes under a sanitizer, and other suites go through the same code there.
 if(WEIR_SANITIZE)
-  list(REMOVE_ITEM areas bounds everyday)
+  list(REMOVE_ITEM areas bounds everyday kubernetes)
 endif()
 foreach(area ${areas})
   file(GLOB sources CONFIGURE_DEPENDS e2e/${area}/*.cpp)

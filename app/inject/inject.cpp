@@ -106,7 +106,7 @@ constexpr std::array<WorkloadKind, 9> kWorkloadKinds = {{
 }};
 
 Node snippet(std::string_view yaml) {
-  return std::move(manifest::parse(yaml).front());
+  return manifest::parse(fmt::format("value: {}", yaml)).front()["value"];
 }
 
 void append(Node& map, std::string_view list, std::string_view yaml) {

@@ -99,11 +99,13 @@ class Reader {
       if (node.text.empty() && node.is_null()) node.text = "null";
     } else if (event_.type == YAML_SEQUENCE_START_EVENT) {
       begin(data.sequence_start, Kind::list, "");
-      node.flow = data.sequence_start.style == YAML_FLOW_SEQUENCE_STYLE;
+      node.flow = !is_json_ && data.sequence_start.style == YAML_FLOW_SEQUENCE_STYLE;
       while (next() != YAML_SEQUENCE_END_EVENT) node.children.push_back(value(depth + 1));
     } else {
       begin(data.mapping_start, Kind::map, "");
-      node.flow = data.mapping_start.style == YAML_FLOW_MAPPING_STYLE;
+      const bool flow = data.mapping_start.style == YAML_FLOW_MAPPING_STYLE;
+      if (depth == 0) is_json_ = flow;
+      node.flow = flow && !is_json_;
       node.children = entries(depth + 1);
     }
     if (!anchor.empty()) {
@@ -145,6 +147,7 @@ class Reader {
   yaml_parser_t parser_{};
   yaml_event_t event_{};
   std::unordered_map<std::string, Node> anchors_;
+  bool is_json_ = false;  // It goes out as ordinary YAML, and not as one long line.
   std::size_t nodes_ = 0, bytes_ = 0;
 };
 
@@ -167,8 +170,7 @@ class Writer {
     emit(yaml_stream_start_event_initialize(&event_, YAML_UTF8_ENCODING));
     for (const auto& document : documents) {
       emit(yaml_document_start_event_initialize(&event_, nullptr, nullptr, nullptr, 0));
-      // JSON comes out as ordinary YAML, and not as one long line.
-      value(document, !document.flow);
+      value(document);
       emit(yaml_document_end_event_initialize(&event_, 1));
     }
     emit(yaml_stream_end_event_initialize(&event_));
@@ -182,17 +184,17 @@ class Writer {
   }
 
   void scalar(const std::string& text, bool quoted, const std::string& tag = {}) {
-    const auto quotes =
-        text.find('\n') == std::string::npos ? YAML_DOUBLE_QUOTED_SCALAR_STYLE : YAML_LITERAL_SCALAR_STYLE;
+    // libyaml itself turns to single quotes where plain text does not fit, and then to double ones.
+    auto style = quoted ? YAML_SINGLE_QUOTED_SCALAR_STYLE : YAML_PLAIN_SCALAR_STYLE;
+    if (text.find('\n') != std::string::npos) style = YAML_LITERAL_SCALAR_STYLE;
     const int untagged = tag.empty() ? 1 : 0;
     emit(yaml_scalar_event_initialize(&event_, nullptr, tag.empty() ? nullptr : to_yaml(tag), to_yaml(text),
-                                      static_cast<int>(text.size()), untagged, untagged,
-                                      quoted ? quotes : YAML_PLAIN_SCALAR_STYLE));
+                                      static_cast<int>(text.size()), untagged, untagged, style));
   }
 
-  void value(const Node& node, bool keep_brackets) {
+  void value(const Node& node) {
     if (node.kind == Kind::scalar) return scalar(node.text, node.quoted, node.tag);
-    const bool flow = node.flow && keep_brackets, is_map = node.kind == Kind::map;
+    const bool flow = node.flow, is_map = node.kind == Kind::map;
     emit(is_map
              ? yaml_mapping_start_event_initialize(&event_, nullptr, nullptr, 1,
                                                    flow ? YAML_FLOW_MAPPING_STYLE : YAML_ANY_MAPPING_STYLE)
@@ -200,7 +202,7 @@ class Writer {
                    &event_, nullptr, nullptr, 1, flow ? YAML_FLOW_SEQUENCE_STYLE : YAML_ANY_SEQUENCE_STYLE));
     for (const auto& child : node.children) {
       if (is_map) scalar(child.key, child.quoted_key);
-      value(child, keep_brackets);
+      value(child);
     }
     emit(is_map ? yaml_mapping_end_event_initialize(&event_) : yaml_sequence_end_event_initialize(&event_));
   }

@@ -18,7 +18,7 @@ struct Node {
   enum class Kind { scalar, list, map };
 
   Kind kind = Kind::scalar;
-  // A scalar is never typed. It goes out as it came, so the next reader gives it the same type.
+  // A scalar is never typed. It goes out quoted if it came quoted, so the next reader gives it the same type.
   std::string text = "null";
   std::string tag;
   bool quoted = false;  // or a block of text

@@ -180,15 +180,18 @@ std::string sidecar_manifest(const std::string& rules) {
   const TempDir folder;
   output_of({"cp", "-r", source_path("packaging/kubernetes/sidecar/."), folder.path()});
   folder.write("policy.yaml", rules);
-  auto deployment = replaced(folder.read("deployment.yaml"), "      containers:\n", "");
-  deployment = replaced(deployment, "        - name: weir\n", "      containers:\n        - name: weir\n");
-  deployment = replaced(deployment, "livenessProbe", "readinessProbe");
   // Podman 4.3 gives an init container the pod's policy, and would run it again after each success.
-  deployment =
-      replaced(deployment, "      initContainers:\n", "      restartPolicy: Never\n      initContainers:\n");
-  deployment = replaced(deployment, "- {name: weir-metrics, containerPort: 9464}", "");
-  folder.write("deployment.yaml", replaced(deployment, "restartPolicy: Always", ""));
-  folder.write("kustomization.yaml", replaced(folder.read("kustomization.yaml"), "admission.yaml, ", ""));
+  const auto steps = fmt::format(R"(  - target: {{kind: Deployment}}
+    patch: |
+      - {{op: move, from: {0}/initContainers/1, path: {0}/containers/0}}
+      - {{op: remove, path: {0}/containers/0/restartPolicy}}
+      - {{op: remove, path: {0}/containers/0/livenessProbe}}
+      - {{op: remove, path: {0}/containers/0/ports}}
+      - {{op: add, path: {0}/restartPolicy, value: Never}}
+)",
+                                 "/spec/template/spec");
+  folder.write("kustomization.yaml",
+               replaced(folder.read("kustomization.yaml"), "admission.yaml, ", "") + steps);
   return output_of({source_path("build/kubernetes/bin/kubectl"), "kustomize", folder.path()});
 }
 

@@ -16,3 +16,16 @@ replacements:
         reject: [{name: weir-sidecar-label}]
         fieldPaths: ["spec.variables.[name=image].expression"]
         options: {delimiter: "'", index: 1}
+# The pod starts without these Secrets, unless policy.yaml names a file in one.
+patches:
+  - patch: |
+      apiVersion: apps/v1
+      kind: Deployment
+      metadata: {name: agent}
+      spec:
+        template:
+          spec:
+            volumes:
+              - {name: weir-ca, secret: {optional: true}}
+              - {name: weir-secrets, secret: {optional: true}}
+              - {name: weir-signing-key, secret: {optional: true}}

@@ -80,10 +80,11 @@ TEST(Inject, AContainerNeedsAUserAndIsToldWhatWasTakenFromIt) {
 }
 
 TEST(Inject, InjectingAgainReplacesTheSidecar) {
-  const auto once = inject(pod_with("initContainers: [{name: early}]"), every_option()).manifests;
+  const auto once =
+      inject(pod_with("initContainers: [{name: early, args: [--listen=:80]}]"), every_option()).manifests;
   EXPECT_EQ(inject(once, every_option()).manifests, once);
   const auto other = inject(once, {.image = "newer"}).manifests;
-  for (const auto* gone : {"weir-ca", "trust", "--label", "image: \"weir\""}) {
+  for (const auto* gone : {"weir-ca", "trust", "--label", "image: 'weir'"}) {
     EXPECT_TRUE(contains(once, gone)) << gone;
     EXPECT_FALSE(contains(other, gone)) << gone;
   }
