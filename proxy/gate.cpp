@@ -5,6 +5,8 @@
 #include <mutex>
 
 #include "base/io/listener.hpp"
+#include "base/job_queue.hpp"
+#include "proxy/tls/system_roots.hpp"
 #include "proxy/worker_thread.hpp"
 
 namespace weir::proxy {
@@ -21,6 +23,15 @@ std::vector<IpAddress> interface_addresses() {
       addresses.push_back(endpoint->address);
   }
   return addresses;
+}
+
+// Both sides of TLS set themselves up on first use, which takes milliseconds. These connections lead nowhere.
+void warm_up_tls(const ConfigSnapshot& config) try {
+  const auto host = policy::Host::parse("weir.invalid").value();
+  config.tls_server->new_connection(host);
+  if (needs_system_roots(*config.policy) || !config.policy->tls.trust.empty())
+    config.shared_tls_client->new_connection(host, false);
+} catch (const Failure&) {  // NOLINT(bugprone-empty-catch): the first request meets it again, and reports it
 }
 
 }  // namespace
@@ -72,6 +83,7 @@ struct Gate::State {
   policy::LiveRuleSets live_rules;
   std::vector<std::unique_ptr<WorkerThread>> threads;
   std::unique_ptr<Store> store;
+  JobQueue meanwhile{1};
 };
 
 Gate::Gate(audit::Log& log, GateOptions options) : state_(std::make_unique<State>(log, std::move(options))) {}
@@ -146,6 +158,8 @@ void Gate::start(Listeners listeners) {  // NOLINT(*-value-param): it takes them
     state.threads.push_back(
         std::make_unique<WorkerThread>(state.gate, state.config, state.containment, listeners));
   }
+  if (state.gate.options.for_box && state.config->policy->needs_inspection)
+    state.meanwhile.post([config = state.config] { warm_up_tls(*config); });
 }
 
 void Gate::contain(Containment containment) {

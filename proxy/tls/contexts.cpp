@@ -1,7 +1,6 @@
 #include "proxy/tls/contexts.hpp"
 
 #include <openssl/err.h>
-#include <openssl/pem.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
@@ -9,6 +8,7 @@
 
 #include "base/diagnostics.hpp"
 #include "proxy/limits.hpp"
+#include "proxy/tls/root_index.hpp"
 #include "proxy/tls/system_roots.hpp"
 
 namespace weir::proxy {
@@ -49,6 +49,23 @@ int choose_protocol(SSL*, const unsigned char** chosen, unsigned char* size, con
   }
   *chosen = match;
   return SSL_TLSEXT_ERR_OK;
+}
+
+// The slot of a context in which it keeps its RootIndex, and from which it frees it.
+int slot_of_roots() {
+  static const int index = SSL_CTX_get_ex_new_index(
+      0, nullptr, nullptr, nullptr,
+      [](void*, void* kept, CRYPTO_EX_DATA*, int, long, void*) { delete static_cast<RootIndex*>(kept); });
+  return index;
+}
+
+int verify_origin(X509_STORE_CTX* check, void* roots) {
+  const auto* presented = X509_STORE_CTX_get0_untrusted(check);  // the origin's own comes first
+  for (int index = 0; index < sk_X509_num(presented); ++index) {
+    static_cast<RootIndex*>(roots)->add_candidates(*sk_X509_value(presented, index),
+                                                   *X509_STORE_CTX_get0_store(check));
+  }
+  return X509_verify_cert(check) == 1 ? 1 : 0;
 }
 
 template <class Map>
@@ -161,7 +178,7 @@ std::string TlsClient::extra_roots_pem() const {
   return text;
 }
 
-// Reading the system's roots takes tens of milliseconds, so it waits until they are needed.
+// Most runs inspect nothing, so this waits until it is needed.
 void TlsClient::set_up() {
   auto context = new_context(TLS_client_method());
   SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
@@ -169,10 +186,9 @@ void TlsClient::set_up() {
   if (system_roots.empty() && extra_roots_.empty())
     diagnostics::warn("this machine trusts no CA, so weir can verify no origin\n" +
                       std::string(kNoRootsCure));
-  for (const auto block : certificate_blocks(system_roots)) {
-    const Owned<X509> root(PEM_read_bio_X509_AUX(bio_reading(block).get(), nullptr, nullptr, nullptr));
-    if (root) X509_STORE_add_cert(SSL_CTX_get_cert_store(context.get()), root.get());
-  }
+  auto* const roots = new RootIndex(system_roots);
+  SSL_CTX_set_ex_data(context.get(), slot_of_roots(), roots);
+  SSL_CTX_set_cert_verify_callback(context.get(), verify_origin, roots);
   for (const auto& root : extra_roots_)
     X509_STORE_add_cert(SSL_CTX_get_cert_store(context.get()), root.get());
   // What `tls.trust` names is trusted even if it is an intermediate, as curl has it.

@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "dns/upstream/search_list.hpp"
 #include "policy/presets/own_registry.hpp"
+#include "proxy/tls/root_index.hpp"
 #include "proxy/tls/system_roots.hpp"
 #include "tests/fuzz/target.hpp"
 
@@ -27,6 +28,7 @@ bool pem_bundle(std::string_view input) {
             "a certificate's block holds no other");
     is_whole |= !proxy::der_of(block).empty();
   }
+  const proxy::RootIndex index(input);
   return is_whole;
 }
 
@@ -50,7 +52,8 @@ std::vector<Target> host_file_targets() {
           {"pem_bundle",
            pem_bundle,
            "proxy/tls/system_roots",
-           {"-----BEGIN PRIVATE KEY-----\nMAMCAQA=\n-----END PRIVATE KEY-----\n"
+           {"-----BEGIN CERTIFICATE-----\nMBIwEKADAgECAgEBMAAwADAAMAA=\n-----END CERTIFICATE-----\n",
+            "-----BEGIN PRIVATE KEY-----\nMAMCAQA=\n-----END PRIVATE KEY-----\n"
             "-----BEGIN CERTIFICATE-----\nMAMCAQE=\n-----END CERTIFICATE-----\n",
             "-----BEGIN TRUSTED CERTIFICATE-----\r\nMAMCAQE=\r\n-----END TRUSTED CERTIFICATE-----"}}};
 }

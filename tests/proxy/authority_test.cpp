@@ -4,6 +4,7 @@
 
 #include "proxy/tls/box_trust.hpp"
 #include "proxy/tls/certificate_authority.hpp"
+#include "proxy/tls/root_index.hpp"
 #include "tests/lab/files.hpp"
 #include "tests/proxy/fixture.hpp"
 
@@ -47,6 +48,26 @@ TEST(CertificateAuthority, IssuesWhatAStrictClientAcceptsForThatHostAlone) {
     EXPECT_NE(verdict_on(*leaf, CertificateAuthority::generate(days(30)), host), X509_V_OK);
     EXPECT_EQ(X509_check_ca(leaf.get()), 0);
   }
+}
+
+TEST(RootIndex, ParsesOnlyTheCasThatACertificateNames) {
+  const auto issuer = CertificateAuthority::generate(days(1)),
+             other = CertificateAuthority::generate(days(1));
+  const auto leaf = leaf_for(issuer, "a.example"),
+             pinned = leaf_for(CertificateAuthority::generate(days(1)), "b.example");
+  RootIndex index(other.certificate_pem() +
+                  "-----BEGIN CERTIFICATE-----\nMAMCAQE=\n-----END CERTIFICATE-----\n" +
+                  issuer.certificate_pem() + to_pem(*pinned));
+  const std::unique_ptr<X509_STORE, decltype(&X509_STORE_free)> store(X509_STORE_new(), X509_STORE_free);
+  const auto* held = X509_STORE_get0_objects(store.get());
+
+  index.add_candidates(*leaf_for(CertificateAuthority::generate(days(1)), "c.example"), *store);
+  EXPECT_EQ(sk_X509_OBJECT_num(held), 0);
+  index.add_candidates(*leaf, *store);
+  ASSERT_EQ(sk_X509_OBJECT_num(held), 1);
+  EXPECT_EQ(to_pem(*X509_OBJECT_get0_X509(sk_X509_OBJECT_value(held, 0))), issuer.certificate_pem());
+  index.add_candidates(*pinned, *store);
+  EXPECT_EQ(sk_X509_OBJECT_num(held), 2);
 }
 
 TEST(CertificateAuthority, NamesItsOwnKeyAsItsIssuers) {

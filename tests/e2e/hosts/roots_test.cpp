@@ -135,6 +135,21 @@ TEST_P(Distribution, ItsRootsServeTheGateAndTheBox) {
 INSTANTIATE_TEST_SUITE_P(Every, Distribution, testing::Range<std::size_t>(0, layouts().size()),
                          [](const auto& which) { return layouts()[which.param].name; });
 
+TEST_F(Roots, OneWithTheIssuersNameVouchesOnlyWithItsKeyAndItsTrustSettings) {
+  const auto own = authority_.root().certificate;
+  const auto namesake = output_of({"openssl", "x509", "-in", own, "-signkey", Authority().root().key});
+  const auto rejected = output_of({"openssl", "x509", "-in", own, "-addreject", "serverAuth"});
+  on_a_host_without_roots([&] {
+    const auto status_with = [](const std::string& bundle) {
+      write_text("/etc/ssl/certs/ca-certificates.crt", bundle);
+      return in_box(kInspectOne, "curl -s -o /dev/null -w '%{http_code}' https://inspected.example/").out;
+    };
+    EXPECT_EQ(status_with(root()), "200");
+    EXPECT_EQ(status_with(namesake), "502");
+    EXPECT_EQ(status_with(rejected), "502");
+  });
+}
+
 TEST_F(Roots, AHashedFolderIsEnoughAndADanglingLinkIsNoBundle) {
   const auto name = hashed_name();
   on_a_host_without_roots([&] {
