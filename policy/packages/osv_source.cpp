@@ -12,10 +12,9 @@
 #include "base/file.hpp"
 #include "base/kernel.hpp"
 #include "base/phrases.hpp"
-#include "base/state_folder.hpp"
 #include "base/text.hpp"
 #include "base/text_file.hpp"
-#include "policy/file/loading.hpp"
+#include "policy/file/cached_result.hpp"
 #include "policy/packages/advisories.hpp"
 
 namespace weir::policy {
@@ -77,30 +76,6 @@ void list_source_files(const std::string& folder, std::vector<std::string>& file
   }
 }
 
-// Differs after any write, since no program can set a file's change time.
-std::string stamp_of(const std::vector<std::string>& files) {
-  std::string facts = "form 1\n";
-  for (const auto& path : files) {
-    struct stat status{};
-    if (::stat(path.c_str(), &status) != 0) throw Failure(errno_error("cannot read " + path).message);
-    facts += fmt::format("{} {} {} {}\n", status.st_ino, status.st_size, status.st_ctim.tv_sec,
-                         status.st_ctim.tv_nsec);
-  }
-  return to_hex(sha256(facts)) + "\n";
-}
-
-// If this fails, the next start only takes longer.
-void keep_compiled(const std::string& path, const std::string& text) {
-  std::error_code error;
-  const auto folder = std::filesystem::path(path).parent_path();
-  std::filesystem::create_directories(folder, error);
-  const auto draft = fmt::format("{}.{}", path, ::getpid());
-  const auto file = open_at(AT_FDCWD, draft, O_WRONLY | O_CREAT | O_TRUNC);
-  if (!file || !write_all(file.get(), text) || ::fsync(file.get()) != 0 ||
-      ::rename(draft.c_str(), path.c_str()) != 0)
-    ::unlink(draft.c_str());
-}
-
 }  // namespace
 
 Result<std::string> compiled_osv(const std::string& path) try {
@@ -111,11 +86,8 @@ Result<std::string> compiled_osv(const std::string& path) try {
   } else {
     files = {path};
   }
-  const auto stamp = stamp_of(files);
-  const auto state = state_folder();
-  const auto kept_at = state ? fmt::format("{}/osv/{}", *state, to_hex(sha256(path))) : "";
-  if (auto kept = read_file(kept_at, stamp.size() + kMaxCompiledOsvBytes); kept && kept->starts_with(stamp))
-    return std::move(kept->erase(0, stamp.size()));
+  const CachedResult cached("osv", path, files, "form 1\n");
+  if (auto kept = cached.read(kMaxCompiledOsvBytes)) return std::move(*kept);
 
   Lines lines;
   for (const auto& file : files) {
@@ -128,7 +100,7 @@ Result<std::string> compiled_osv(const std::string& path) try {
   auto text = Advisories::compile(std::move(lines));
   if (text.size() > kMaxCompiledOsvBytes)
     return Error{path + " names too many versions; use only its records of malicious packages, MAL-*"};
-  if (state) keep_compiled(kept_at, stamp + text);
+  cached.keep(text);
   return text;
 } catch (const Failure& failure) {
   return Error{failure.what()};

@@ -8,6 +8,7 @@
 #include "base/phrases.hpp"
 #include "base/text.hpp"
 #include "base/text_file.hpp"
+#include "policy/file/cached_result.hpp"
 #include "policy/presets/registries.hpp"
 
 namespace weir::policy {
@@ -74,12 +75,31 @@ std::string global_npmrc(NpmSettings settings) {
   return prefix.empty() ? "" : prefix + "/etc/npmrc";
 }
 
+// It holds while npm, its files and its variables stay as they are.
+CachedResult cached_answer(const std::string& npm, const NpmSettings& settings,
+                           std::vector<std::string> files) {
+  files.push_back(npm);
+  if (const auto own = folder_above("npm") + "/npmrc"; ::access(own.c_str(), F_OK) == 0) files.push_back(own);
+  auto facts = fmt::format("{}\n{}\n{}\n", global_npmrc(settings), environment_variable("PREFIX"),
+                           environment_variable("DESTDIR"));
+  for (const auto& [key, value] : settings) facts += fmt::format("{}={}\n", key, value);
+  return {"npm", npm, files, facts};
+}
+
 // Only npm knows its default. Since version 7 it answers for several keys, as KEY=VALUE lines.
 void add_answer_of_npm(NpmSettings& settings, Registries& registries) {
-  const auto answer = ask_tool({"npm", "config", "get", "registry", "globalconfig", "--no-update-notifier"});
+  constexpr std::size_t kLongestAnswer = 8192;
+  const auto npm = find_tool("npm");
+  if (!npm) return;
+  const auto cached = cached_answer(*npm, settings, registries.configuration);
+  const auto kept = cached.read(kLongestAnswer);
+  const auto answer =
+      kept ? kept : ask_tool({"npm", "config", "get", "registry", "globalconfig", "--no-update-notifier"});
   if (!answer) return;
   NpmSettings told;
   add_npmrc(told, answer->starts_with("registry=") ? *answer : "registry=" + *answer);
+  // If they differ, as behind a version manager's shim, the answer depends on files that weir does not know.
+  if (!kept && told["globalconfig"] == global_npmrc(settings)) cached.keep(*answer);
   settings["registry"] = told["registry"];
   add_npmrc_at(settings, registries, told["globalconfig"]);
 }

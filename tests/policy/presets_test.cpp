@@ -159,6 +159,31 @@ TEST_F(ConfiguredPresets, NpmIsAskedOutsideTheWorkspaceWhereNoFileSays) {
   expect_codes(load_rules({"preset:npm"}), {{"default.test", "rule"}, {"evil.test", "not-allowed"}});
 }
 
+TEST_F(ConfiguredPresets, NpmIsAskedAgainOnlyAfterAChangeOrIfItReadsUnknownFiles) {
+  const auto install_npm = [&](const std::string& host, const std::string& global) {
+    install("npm", "echo >>" + home_ / "asked" + "; echo registry=https://" + host +
+                       "/; echo globalconfig=" + global);
+  };
+  const auto times_asked_for = [&](const char* host) {
+    expect_codes(load_rules({"preset:npm"}), {{host, "rule"}});
+    return home_.read("asked").size();
+  };
+  install("node", "");
+  install_npm("first.test", home_ / "etc/npmrc");
+  EXPECT_EQ(times_asked_for("first.test"), 1U);
+  EXPECT_EQ(times_asked_for("first.test"), 1U);
+  install_npm("second.test", home_ / "etc/npmrc");
+  EXPECT_EQ(times_asked_for("second.test"), 2U);
+  home_.write("npmrc", "registry=https://second.test/");
+  EXPECT_EQ(times_asked_for("second.test"), 3U);
+  const ScopedVariable setting("npm_config_fund", "false");
+  EXPECT_EQ(times_asked_for("second.test"), 4U);
+
+  install_npm("third.test", "/behind/a/shim/npmrc");
+  EXPECT_EQ(times_asked_for("third.test"), 5U);
+  EXPECT_EQ(times_asked_for("third.test"), 6U);
+}
+
 TEST_F(ConfiguredPresets, NpmAllowsYarnsNameForThePublicRegistryAndForNoOther) {
   install("npm", "echo https://default.test/");
   expect_codes(load_rules({"preset:npm"}), {{"GET https://registry.yarnpkg.com/a/-/a-1.0.0.tgz", "rule"},
