@@ -7,6 +7,7 @@
 #include <bit>
 #include <boost/locale/encoding_utf.hpp>
 #include <cstring>
+#include <utility>
 
 #include "base/file.hpp"
 #include "base/text.hpp"
@@ -14,12 +15,19 @@
 namespace weir {
 namespace {
 
-std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
+// A list may be megabytes long, and is copied only if something in it must change.
+std::string replace_all(std::string whole, std::string_view from, std::string_view to) {
+  if (whole.find(from) == npos) return whole;
+  std::string_view text = whole;
   std::string out;
   for (std::size_t at = 0; (at = text.find(from)) != npos; text.remove_prefix(at + from.size()))
     out.append(text.substr(0, at)).append(to);
   out.append(text);
   return out;
+}
+
+std::string replace_odd_spaces(std::string text) {
+  return replace_all(replace_all(std::move(text), "\u00a0", " "), kByteOrderMark, "");
 }
 
 // The first two bytes name the encoding (YAML 1.2, section 5.2). iconv cannot serve, as it would load
@@ -50,18 +58,19 @@ Result<std::string> decode_verbatim(std::string_view bytes, std::string_view nam
   if (text.find('\0') != npos) return not_text;
   if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
   // Text that has twice been converted for Windows has the first of these.
-  for (const auto* line_end : {"\r\r\n", "\r\n", "\r"}) text = replace_all(text, line_end, "\n");
+  for (const auto* line_end : {"\r\r\n", "\r\n", "\r"}) text = replace_all(std::move(text), line_end, "\n");
+  if (std::ranges::all_of(text, [](unsigned char c) { return c < 0x80; })) return text;
   return replace_stray_bytes(text, [](char) { return std::string(kReplacementCharacter); });
 }
 
 std::string with_plain_spaces(std::string_view text) {
-  return replace_all(replace_all(text, "\u00a0", " "), kByteOrderMark, "");
+  return replace_odd_spaces(std::string(text));
 }
 
 Result<std::string> decode_text(std::string_view bytes, std::string_view name) {
-  const auto text = decode_verbatim(bytes, name);
+  auto text = decode_verbatim(bytes, name);
   if (!text) return text.error();
-  return with_plain_spaces(*text);
+  return replace_odd_spaces(std::move(*text));
 }
 
 std::string replace_stray_bytes(std::string_view text, std::string (*replacement)(char)) {

@@ -107,10 +107,10 @@ void GateSupervisor::check_roots(const policy::Policy& policy) {
   }
 }
 
-std::vector<std::string> GateSupervisor::prepare(const LoadedPolicy& loaded) {
+std::vector<std::string> GateSupervisor::prepare(LoadedPolicy loaded) {
   const auto& policy = *loaded.policy;
   check_roots(policy);
-  GateConfiguration configuration{loaded.sources, loaded.inputs, policy.hash};
+  GateConfiguration configuration{std::move(loaded.sources), std::move(loaded.inputs), policy.hash};
   auto pem_files = listener_files_;
   std::ranges::copy(policy.tls.trust, std::back_inserter(pem_files));
   if (const auto& ca = policy.tls.ca) pem_files.insert(pem_files.end(), {ca->cert, ca->key});

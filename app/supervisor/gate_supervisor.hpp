@@ -45,7 +45,7 @@ class GateSupervisor {
   // At the start, and for each reload. prepare() changes nothing, and runs no credential's command unless
   // the gate has accepted all the rest. It may be slow, and holds up no other call.
   // It returns the policy's warnings.
-  std::vector<std::string> prepare(const LoadedPolicy& loaded);
+  std::vector<std::string> prepare(LoadedPolicy loaded);
   GateProvisions activate(const policy::Policy& prepared);
 
   void listen(GateListeners listeners);

@@ -1,8 +1,10 @@
 #include <fmt/core.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <memory>
 
 #include "base/dns_type.hpp"
 #include "base/phrases.hpp"
@@ -49,6 +51,16 @@ yaml::Node parse_long_form(std::string_view text, const std::string& origin) {
   if (entry.kind != yaml::Node::Kind::map)
     entry.fail("write a rule with options as {rule: HOST, KEY: VALUE}");
   return entry;
+}
+
+// Faulting a long list in page by page takes a tenth of the time to load it.
+void reserve_more(std::vector<Rule>& rules, std::size_t count) {
+  constexpr std::size_t kHugePage = 2 << 20;
+  rules.reserve(rules.size() + count + kMaxShortList);
+  void* start = rules.data() + rules.size();
+  auto size = count * sizeof(Rule);
+  if (std::align(kHugePage, kHugePage, start, size) != nullptr)
+    ::madvise(start, size / kHugePage * kHugePage, MADV_HUGEPAGE);
 }
 
 // Turns text into rules, whether it stands in the policy, a flag, a list or a preset.
@@ -181,8 +193,7 @@ class Expander {
     const auto lines = static_cast<std::size_t>(std::count(text.begin(), text.end(), '\n'));
     const bool is_sparse = loading_.inputs.leaves_out_listed_names;
     const auto size_before = rules_.size();
-    if (lines > listed_names_.size() && !is_sparse)
-      listed_names_.reserve(listed_names_.size() + std::min(lines, kMaxRules) + kMaxShortList);
+    if (lines > listed_names_.size() && !is_sparse) reserve_more(listed_names_, std::min(lines, kMaxRules));
     in_list_ = true;
     auto line_origin = std::string(file) + ":";
     std::size_t number = 0;

@@ -67,8 +67,6 @@ std::size_t host_size(std::string_view text) {
 }
 
 Result<Parts> split_rule(std::string_view text) {
-  // Nearly every line of a long list.
-  if (has_only_name_characters(text)) return Parts{.host = text};
   Parts parts;
   parts.methods = take_methods(text);
   std::size_t size = 0;
@@ -176,6 +174,23 @@ Result<Rule> Rule::parse(std::string_view text, Effect effect, std::string_view 
   text = trim(text);
   if (text.empty()) return Error{"a rule is empty; write a host, such as example.com"};
   if (text.size() > kMaxLength) return Error{fmt::format("a rule is longer than {} bytes", kMaxLength)};
+  const auto rule_for = [&](HostPattern&& host) {
+    Rule rule;
+    rule.label_.reserve(text.size() + origin.size() + 3);
+    rule.label_ = text;
+    if (!origin.empty()) rule.label_.append(" (").append(origin).append(")");
+    rule.text_size_ = static_cast<std::uint16_t>(text.size());
+    rule.host_ = std::move(host);
+    rule.effect_ = effect;
+    rule.options_ = std::move(options);
+    return rule;
+  };
+  // Nearly every line of a long list.
+  if (text.back() >= 'a' && has_only_name_characters(text)) {
+    auto host = HostPattern::parse(text);
+    if (!host) return host.error();
+    return rule_for(std::move(*host));
+  }
   const auto parts = split_rule(text);
   if (!parts) return parts.error();
   if (const auto checked = check_for_slips(*parts); !checked) return checked.error();
@@ -197,14 +212,7 @@ Result<Rule> Rule::parse(std::string_view text, Effect effect, std::string_view 
     if (!path->matches_everything()) scope.path = std::move(*path);
   }
 
-  Rule rule;
-  rule.label_.reserve(text.size() + origin.size() + 3);
-  rule.label_ = text;
-  if (!origin.empty()) rule.label_.append(" (").append(origin).append(")");
-  rule.text_size_ = static_cast<std::uint16_t>(text.size());
-  rule.host_ = std::move(*host);
-  rule.effect_ = effect;
-  rule.options_ = std::move(options);
+  auto rule = rule_for(std::move(*host));
   if (!scope.ports.empty() || !scope.methods.empty() || scope.path) {
     rule.scope_ = std::make_shared<const Scope>(std::move(scope));
   }
