@@ -20,6 +20,8 @@ namespace {
 // A run makes its folder a moment before it locks it, and its log later still.
 constexpr std::chrono::minutes kTimeToStart{1};
 constexpr std::chrono::days kHintInterval{1};
+// Measuring more would slow every run down.
+constexpr std::size_t kRunsMeasuredEachTime = 20;
 
 Duration age_of(const struct stat& status) {
   const auto written = WallClock::from_time_t(status.st_mtim.tv_sec) +
@@ -60,13 +62,11 @@ std::uint64_t log_bytes_of(const audit::Run& run) {
 }
 
 // Each of these two is empty if there is no need.
-std::string hint_at_runs(const std::string& state) {
-  const auto runs = audit::list_runs();
-  if (!runs) return {};
-  auto text = logtools::counted(runs->size(), "run");
-  if (runs->size() < kManyRuns) {
+std::string hint_at_runs(const std::string& state, const std::vector<audit::Run>& runs) {
+  auto text = logtools::counted(runs.size(), "run");
+  if (runs.size() < kManyRuns) {
     std::uint64_t bytes = 0;
-    for (const auto& run : *runs) bytes += log_bytes_of(run);
+    for (const auto& run : runs) bytes += log_bytes_of(run);
     if (bytes < kManyLogBytes) return {};
     text += fmt::format(", with {} of logs", format_size(bytes));
   }
@@ -101,11 +101,15 @@ void hint_at_pruning() {
   if (!state) return;
   const auto mark = *state + "/prune-hint";
   if (const auto told = status_of(mark); told && age_of(*told) < kHintInterval) return;
-  for (const auto& hint : {hint_at_runs(*state), hint_at_homes(*state)}) {
+  const auto runs = audit::list_runs();
+  if (!runs) return;
+  bool is_done_for_today = runs->size() > kRunsMeasuredEachTime;
+  for (const auto& hint : {hint_at_runs(*state, *runs), hint_at_homes(*state)}) {
     if (hint.empty()) continue;
     diagnostics::info(hint);
-    ::futimens(open_at(AT_FDCWD, mark, O_WRONLY | O_CREAT).get(), nullptr);
+    is_done_for_today = true;
   }
+  if (is_done_for_today) ::futimens(open_at(AT_FDCWD, mark, O_WRONLY | O_CREAT).get(), nullptr);
 }
 
 }  // namespace weir::app

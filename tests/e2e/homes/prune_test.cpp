@@ -51,6 +51,16 @@ TEST_F(Prune, ALargeStateFolderDrawsOneHintADayAndLosesNothing) {
   EXPECT_TRUE(exists(log));
 }
 
+TEST_F(Prune, ManyLogsAreMeasuredOnceADay) {
+  for (int number = 1; number <= 20; ++number) add_old_run(number, 400);
+  EXPECT_FALSE(in_box({}, "true").mentions("weir prune"));
+  std::filesystem::resize_file(add_old_run(0, 400), 1 << 30);
+  EXPECT_FALSE(in_box({}, "true").mentions("weir prune"));
+  std::filesystem::last_write_time(state("prune-hint"),
+                                   std::filesystem::file_time_type::clock::now() - std::chrono::days(2));
+  EXPECT_TRUE(in_box({}, "true").mentions("of logs\n"));
+}
+
 TEST_F(Prune, LargeHomesDrawAHintToo) {
   using namespace std::string_literals;
   const auto note = "bytes\0"s + std::to_string(std::uint64_t{10} << 30) + '\0';
