@@ -19,7 +19,9 @@ void add_idle_tunnels(const Proxy& proxy, std::vector<Stream>& tunnels, int coun
 Figures idle_mib(const Proxy& proxy) {
   std::vector<Stream> tunnels;
   add_idle_tunnels(proxy, tunnels, 1);
-  return {resident_kib(proxy) / 1024};
+  long own = 0;
+  for (const pid_t pid : with_gate(proxy.pid())) own += lab::memory_kib(pid, "RssAnon");
+  return {resident_kib(proxy) / 1024, static_cast<double>(own) / 1024};
 }
 
 Figures kib_for_each_tunnel(const Proxy& proxy, int count) {
@@ -45,7 +47,7 @@ void memory_row(const Effort& effort) {
                                   {"Squid", [&] { return kib_for_each_tunnel(scene.squid(), count); }}},
                                  "The kernel's memory for the sockets is not counted."});
   compare(effort.in_at_most(3), {"memory: an idle server",
-                                 {"resident MiB"},
+                                 {"resident MiB", "not from files"},
                                  {{"weir", [&] { return idle_mib(scene.weir()); }},
                                   {"HAProxy", [&] { return idle_mib(scene.haproxy()); }, 1},
                                   {"Squid", [&] { return idle_mib(scene.squid()); }}}});
