@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <utility>
@@ -28,6 +29,9 @@ Result<std::string> read_all(int fd, std::size_t limit, std::string_view what) {
     if (count == 0) return text;
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) return errno_error(fmt::format("cannot read {}", what));
+    // Growing by steps would copy a large file again and again.
+    if (struct stat status{}; text.empty() && count == std::ssize(block) && ::fstat(fd, &status) == 0)
+      text.reserve(std::min(static_cast<std::size_t>(status.st_size), limit));
     text.append(block.data(), static_cast<std::size_t>(count));
     if (text.size() > limit) return too_large(what, limit);
   }

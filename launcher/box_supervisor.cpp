@@ -206,7 +206,7 @@ netns::SealedNetwork BoxSupervisor::provision(std::vector<PlacedFile> files, Env
   auto& state = *state_;
   add_runtime_hints(state.launch.limits, state.launch.files, files, environment);
   state.signals = catch_signals();
-  auto network = state.box.send_provisions(files, environment);
+  auto network = state.box.send_provisions(std::move(files), environment);
   state.socket_table = std::move(network.socket_table);
   state.no_capture = network.no_capture;
   for (const auto port : state.launch.published) publish(port).value();

@@ -11,8 +11,9 @@
 namespace weir::app {
 
 GateProtections confine_gate() {
-  // The system's configuration may include other files, and load providers.
-  OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, nullptr);
+  // The system's configuration may include other files, and load providers. Freeing all that at the
+  // exit would only make the end of a run wait.
+  OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, nullptr);
   // A core would hold every secret. At 1, and at no other limit, it is not piped to a handler either.
   const rlimit no_core{1, 1};
   ::setrlimit(RLIMIT_CORE, &no_core);

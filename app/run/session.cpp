@@ -64,7 +64,7 @@ GateListeners provision_box(launcher::BoxSupervisor& supervisor, const launcher:
   const auto for_git = git_settings_for_credentials(client, provisions.variables);
   for (auto& file : launcher::files_for_git(launch.host, launch.files, for_git))
     files.push_back(std::move(file));
-  for (const auto& file : standby.files) files.push_back({file.path, file.content});
+  for (auto& file : standby.files) files.push_back({file.path, std::move(file.content)});
   auto for_tools = std::move(standby.variables);
   add_settings_of_presets(*settings.policy, launch.files, files, for_tools);
   std::ranges::move(variables_for_gh(client, provisions.variables), std::back_inserter(for_tools));
@@ -80,7 +80,7 @@ GateListeners provision_box(launcher::BoxSupervisor& supervisor, const launcher:
     }
     files.push_back({path, std::move(content)});
   }
-  for (const auto& file : provisions.files) files.push_back({file.path, file.content});
+  for (auto& file : provisions.files) files.push_back({file.path, std::move(file.content)});
   auto environment = launcher::box_environment(launch.host, launch.run.id, for_tools, settings.env);
   for (const auto& [name, value] : provisions.variables) environment[name] = value;
   // weir does not set this one. If it is passed in, AWS's tools heed no other, and would miss the run's CA.
@@ -91,7 +91,7 @@ GateListeners provision_box(launcher::BoxSupervisor& supervisor, const launcher:
   files.insert(files.end(), launch.canaries.files.begin(), launch.canaries.files.end());
   home.furnish(given.placeholders, files);
   provide_for_agent(settings, launch, home, files, environment);
-  auto network = supervisor.provision(files, environment);
+  auto network = supervisor.provision(std::move(files), std::move(environment));
   GateListeners listeners{{std::move(network.proxy), std::move(network.capture), std::move(network.dns_udp),
                            std::move(network.dns_tcp), std::move(network.host_ports)}};
   if (network.refusals) listeners.refusals.push_back(std::move(network.refusals));

@@ -16,7 +16,7 @@ void start_row(const Effort& effort) {
   compare(effort,
           {"start: a box around `true`, from exec to exit",
            {"p50 ms", "p99 ms"},
-           {{"weir run", [&] { return time(weir); }}, {"bubblewrap", [&] { return time(bubblewrap); }, 0.5}},
+           {{"weir run", [&] { return time(weir); }}, {"bubblewrap", [&] { return time(bubblewrap); }, 0.65}},
            "bubblewrap sets up no proxy, resolver, system call filter or log."});
 }
 

@@ -35,13 +35,18 @@ Box::Box(InitProcess init, Blueprint blueprint)
   init_.channel().send(to_message(std::move(blueprint)));
 }
 
-netns::SealedNetwork Box::send_provisions(const std::vector<PlacedFile>& files,
+netns::SealedNetwork Box::send_provisions(std::vector<PlacedFile> files,
                                           const Environment& environment) const {
-  for (const auto& file : files) {
-    const BoxMessage message{Kind::file, file.is_executable ? 1 : 0, file.path + '\0' + file.content};
-    if (message.text.size() > sandbox::ReceiveLimits().text)
+  BoxMessage content{Kind::content};
+  for (auto& file : files) {
+    if (file.content.size() > sandbox::ReceiveLimits().text)
       throw Failure(file.path + ", for the box, is larger than 64 MiB");
-    init().send(message);
+    // The bundle of CAs is large, and goes to several places.
+    if (file.content != content.text) {
+      content.text = std::move(file.content);
+      init().send(content);
+    }
+    init().send({Kind::file, file.is_executable ? 1 : 0, file.path});
   }
   BoxMessage variables{Kind::environment};
   for (const auto& [name, value] : environment)

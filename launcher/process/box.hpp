@@ -28,8 +28,7 @@ class Box {
   // The box is built while the caller goes on.
   Box(InitProcess init, Blueprint blueprint);
 
-  netns::SealedNetwork send_provisions(const std::vector<PlacedFile>& files,
-                                       const Environment& environment) const;
+  netns::SealedNetwork send_provisions(std::vector<PlacedFile> files, const Environment& environment) const;
   // Returns when the command's process is confined, and waits to be executed.
   Inside await_confinement();
   void go() const;

@@ -27,15 +27,20 @@ using Kind = BoxMessage::Kind;
 
 // Returns the command's environment.
 std::vector<std::string> receive_provisions(Root& root, const BoxChannel& supervisor) {
-  for (;;) {
-    const auto message = supervisor.receive();
+  for (PlacedFile file;;) {
+    auto message = supervisor.receive();
     if (!message) ::_exit(kExitFailed);
     if (message->kind == Kind::environment) {
       const auto variables = split(message->text, '\0');
       return {variables.begin(), variables.end() - 1};
     }
-    const auto end = message->text.find('\0');
-    root.place({message->text.substr(0, end), message->text.substr(end + 1), message->number != 0});
+    if (message->kind == Kind::content) {
+      file.content = std::move(message->text);
+      continue;
+    }
+    file.path = std::move(message->text);
+    file.is_executable = message->number != 0;
+    root.place(file);
   }
 }
 
@@ -83,9 +88,11 @@ Root::Proc proc_for(const Blueprint& blueprint) {
 CommandSetup build(const Blueprint& blueprint, const BoxChannel& supervisor) {
   const auto users_mask = ::umask(022);
   std::optional<Root> root;
+  BoxMessage denials{Kind::denial_file};
   auto mounted = std::async(std::launch::async, [&] {
     root.emplace(blueprint.files, blueprint.stages, proc_for(blueprint));
     if (blueprint.ssh_agent >= 0) root->listen(blueprint.ssh_agent, kSshAgentPath);
+    if (auto file = root->place_live_file(kDenialFile)) denials.descriptors.push_back(std::move(file));
     return receive_provisions(*root, supervisor);
   });
   add_namespaces();
@@ -98,8 +105,6 @@ CommandSetup build(const Blueprint& blueprint, const BoxChannel& supervisor) {
                     .cgroup_namespaces = blueprint.restraints.are_cgroups_sealed});
 
   auto environment = mounted.get();
-  BoxMessage denials{Kind::denial_file};
-  if (auto file = root->place_live_file(kDenialFile)) denials.descriptors.push_back(std::move(file));
   supervisor.send(denials);
   root->enter(blueprint.restraints.scratch_bytes);
   if (blueprint.nested) Root::keep_mount_points();

@@ -11,7 +11,8 @@ enum class BoxMessageKind : std::uint32_t {
   // To the box.
   channels,     // descriptors: the box's ends of the command's channel and of the one for sockets
   blueprint,    // see blueprint.hpp
-  file,         // text: path, NUL, content
+  content,      // text: what the next files hold
+  file,         // text: the path; number: whether it is executable
   environment,  // text: the command's variables, each ended by NUL. No file follows.
   go,
   signal,   // number

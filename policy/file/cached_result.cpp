@@ -20,7 +20,7 @@ CachedResult::CachedResult(std::string_view kind, std::string_view subject,
     path_ = fmt::format("{}/{}/{}", *state, kind, to_hex(sha256(subject)));
   // These differ after any write, since no program can set a file's change time.
   for (const auto& path : files) {
-    struct stat status {};
+    struct stat status{};
     if (::stat(path.c_str(), &status) != 0) throw Failure(errno_error("cannot read " + path).message);
     facts += fmt::format("{} {} {} {}\n", status.st_ino, status.st_size, status.st_ctim.tv_sec,
                          status.st_ctim.tv_nsec);

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <deque>
 #include <unordered_set>
 
 #include "base/base64.hpp"
@@ -36,6 +37,7 @@ Result<std::string> read_pem(const std::string& path) {
   const auto text = read_all(file.get(), limits::kPemFileBytes, path);
   if (!text) return text.error();
   std::string pem;
+  pem.reserve(text->size() + 1);
   for (const auto block : certificate_blocks(*text)) {
     if (!der_of(block).empty()) (pem += block) += '\n';
   }
@@ -48,7 +50,9 @@ Result<RootFiles> read_file_or_folder(const std::string& path) {
   if (!entries) {
     auto pem = read_pem(path);
     if (!pem) return pem.error();
-    return RootFiles{{"", std::move(*pem)}};
+    RootFiles one(1);
+    one.front().pem = std::move(*pem);
+    return one;
   }
   RootFiles files;
   for (const auto& entry : *entries) {
@@ -62,9 +66,10 @@ Result<RootFiles> read_file_or_folder(const std::string& path) {
 
 class RootCollector {
  public:
-  void add(const NamedRoots& source, const RootFiles& files) {
+  void add(const NamedRoots& source, RootFiles files) {
     std::size_t count = 0;
-    for (const auto& file : files) {
+    for (const auto& file : read_.emplace_back(std::move(files))) {
+      if (roots.pem.empty()) roots.pem.reserve(file.pem.size());
       if (source.variable == kNodeVariable) roots.for_node += file.pem;
       for (const auto block : certificate_blocks(file.pem)) {
         if (!seen_.emplace(block).second) continue;
@@ -78,8 +83,8 @@ class RootCollector {
   void add_first_of(std::vector<const char*> paths, const char* openssl_default) {
     paths.push_back(openssl_default);
     for (const char* path : paths) {
-      const auto files = read_file_or_folder(path);
-      if (files) return add({"", path}, *files);
+      auto files = read_file_or_folder(path);
+      if (files) return add({"", path}, std::move(*files));
       if (const int code = files.error().code; code == EACCES || code == EFBIG)
         diagnostics::warn(files.error().message + "; the CAs in it are not trusted");
     }
@@ -88,7 +93,8 @@ class RootCollector {
   SystemRoots roots;
 
  private:
-  std::unordered_set<std::string> seen_;
+  std::deque<RootFiles> read_;
+  std::unordered_set<std::string_view> seen_;  // in those
 };
 
 bool has_tls_origin_to_verify(const policy::Client& client) {
