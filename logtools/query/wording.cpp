@@ -3,12 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <ctime>
 
 #include "audit/masking.hpp"
 #include "audit/time.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "logtools/reader/json_scanner.hpp"
 
 namespace weir::logtools {
 namespace {
@@ -50,6 +52,26 @@ std::string duration_of(const Entry& entry) {
   return format_duration(Duration(std::min(entry.duration_ms, kMaxDurationMs)));
 }
 
+// What a job's platform calls it, from the claims of its token.
+std::string job_of(const Entry& entry) {
+  struct Naming {
+    std::string_view place, word, job;
+  };
+  static constexpr std::array kNamings = {Naming{"kubernetes.io.namespace", "pod", "kubernetes.io.pod.name"},
+                                          Naming{"repository", "run", "run_id"},
+                                          Naming{"project_path", "job", "job_id"}};
+  const auto json = entry.member("claims");
+  JsonScanner claims;
+  if (!claims.scan(json)) return {};
+  for (const auto& naming : kNamings) {
+    const auto *place = claims.find(naming.place), *job = claims.find(naming.job);
+    if (place != nullptr && job != nullptr)
+      return fmt::format("{} {} of {}", naming.word, job->value, place->value);
+  }
+  const auto* subject = claims.find("sub");
+  return subject != nullptr ? "subject " + std::string(subject->value) : "";
+}
+
 std::string judgement(const Entry& entry) {
   std::string text(entry.decision == "allow" && entry.reason == "rule" ? "" : entry.reason);
   append_part(text, ": ", entry.detail);
@@ -57,7 +79,10 @@ std::string judgement(const Entry& entry) {
     append_part(text, "; ", "rule " + std::string(entry.rule));
   if (!entry.model.empty()) append_part(text, "; ", "model " + std::string(entry.model));
   if (!entry.credential.empty()) append_part(text, "; ", "credential " + std::string(entry.credential));
-  if (!entry.token_id.empty()) append_part(text, "; ", "token " + std::string(entry.token_id));
+  if (!entry.token_id.empty()) {
+    append_part(text, "; ", job_of(entry));
+    append_part(text, "; ", "token " + std::string(entry.token_id));
+  }
   if (!entry.hint.empty()) append_part(text, "; ", "to allow it: " + std::string(entry.hint));
   if (entry.count > 1) text += fmt::format(" ({} times)", with_commas(entry.count));
   return text;

@@ -83,6 +83,10 @@ std::string hint_for(const Verdict& verdict, const Destination& destination) {
       if (verdict.detail == kNoClientForClaims || verdict.detail == kManyClientsForClaims)
         return "give exactly one client \"claims\" that match it; the gate's log has the token's";
       if (verdict.detail == kNoIssuerKeys) return "mend what the gate's warning about the issuer names";
+      if (verdict.detail == "the password is not a token")
+        return "send the whole token as the proxy password; SOCKS5 can carry only 255 bytes of one";
+      if (verdict.detail.starts_with("the token") && verdict.detail.find("subject") == npos)
+        return R"(send a valid token whose issuer, audience and key are under "tokens" in the policy)";
       return "name the client under \"clients\" in the policy";
     case Reason::token_expired:
     case Reason::token_revoked:

@@ -16,9 +16,10 @@ bool IssuerKeys::is_being_fetched() const {
 
 bool IssuerKeys::begin_fetch(Cause cause, Instant now) {
   const std::lock_guard lock(mutex_);
-  if (is_being_fetched_ || now < (cause == Cause::schedule ? due_at_ : next_on_demand_)) return false;
+  const bool is_due = now >= due_at_;
+  if (is_being_fetched_ || (!is_due && (cause == Cause::schedule || now < next_on_demand_))) return false;
   is_being_fetched_ = true;
-  if (cause == Cause::unknown_key) next_on_demand_ = Instant::max();
+  if (!is_due) next_on_demand_ = Instant::max();
   return true;
 }
 

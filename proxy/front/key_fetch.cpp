@@ -83,10 +83,12 @@ io::Task<> await_issuer_keys(Downstream& downstream) {
   for (int round = 0; round < 2 && downstream.identity().lacks_key; ++round) {
     const auto identity = downstream.identity();
     const auto& keys = *identity.issuer->fetched;
-    begin_key_fetch(worker, identity.config, *identity.issuer, IssuerKeys::Cause::unknown_key);
+    const auto has_news = [&] { return keys.keys(worker.gate.time.now()) != identity.keys; };
+    if (!has_news())
+      begin_key_fetch(worker, identity.config, *identity.issuer, IssuerKeys::Cause::unknown_key);
     // It may run on another thread, and always ends.
     while (keys.is_being_fetched()) co_await io::sleep_for(worker.loop, limits::kRenewalWaitStep);
-    if (keys.keys(worker.gate.time.now()) != identity.keys) downstream.review();
+    if (has_news()) downstream.review();
   }
 }
 

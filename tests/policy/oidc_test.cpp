@@ -189,7 +189,7 @@ TEST(OidcPolicy, NamesWhatIsWrongWithIt) {
       {with_issuers(copies_of(good, 65)), "at most 64 issuers"},
       {with_file("pem", "-----BEGIN"), "not a JSON Web Key Set"},
       {with_file("none", R"({"keys":[]})"), "has no key for RS256"},
-      {with_file("long", R"({"keys":[]})" + std::string(kMaxKeySetBytes, ' ')), "256"},
+      {with_file("long", R"({"keys":[]})" + std::string(kMaxKeySetBytes, ' ')), "is larger than"},
       {with_issuers(good, "{claims: {}}"), "needs a claim"},
       {with_issuers(good, "{claims: {sub: }}"), "needs a value"},
       {with_issuers(good, "{token_limits: {dns_names: 1}}"), "DNS queries carry no token"}};

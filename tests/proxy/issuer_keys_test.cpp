@@ -39,6 +39,12 @@ TEST_F(FetchedIssuerKeys, AreFetchedForUnknownKeysOnceInTenSeconds) {
   EXPECT_TRUE(cache_.begin_fetch(Cause::unknown_key, start_ + 15s));
 }
 
+TEST_F(FetchedIssuerKeys, ThatWereDueAnywayStartNoPause) {
+  EXPECT_TRUE(cache_.begin_fetch(Cause::unknown_key, start_ + 300s));
+  cache_.settle(document_, start_ + 300s);
+  EXPECT_TRUE(cache_.begin_fetch(Cause::unknown_key, start_ + 301s));
+}
+
 TEST_F(FetchedIssuerKeys, LastADayWhileTheIssuerIsAway) {
   EXPECT_EQ(cache_.settle(Error{"away"}, start_ + 1h), "away");
   EXPECT_FALSE(cache_.begin_fetch(Cause::schedule, start_ + 1h + 9s));

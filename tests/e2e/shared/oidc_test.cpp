@@ -90,6 +90,7 @@ TEST_F(Oidc, EachAlgorithmPassesByDiscoveryAndTheJobIsRecorded) {
   EXPECT_TRUE(allowed["claims"].matches({{"repository", "acme/web"}, {"run_id", "42"}}));
   EXPECT_FALSE(allowed["claims"].has("email"));
   EXPECT_EQ(log().await({{"reason", "unauthenticated"}})["claims"]["repository"], "evil/web");
+  EXPECT_TRUE(contains(run_weir({"log", log().path()}).out, "run 42 of acme/web"));
   log().await({{"reason", "token-endpoint"}, {"host", "issuer.example"}, {"path", "/keys"}});
 }
 

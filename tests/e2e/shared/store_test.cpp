@@ -203,6 +203,19 @@ TEST_F(Replicas, CountANameOnceWhicheverOfThemLooksItUp) {
   EXPECT_EQ(dns_.count("third"), 0);
 }
 
+TEST_F(Replicas, ShareEachTokensBudgetWhichEndsWithTheToken) {
+  start_replicas("limits: {requests: 6}, token_limits: {requests: 4}");
+  const auto greedy = bearer(token("alice", {"--id", "greedy"})), other = bearer(token("alice"));
+  for (int count = 0; count < 7; ++count)
+    EXPECT_EQ(alice(count % kCount, greedy), count < 4 ? "allow" : "budget");
+  EXPECT_GT(std::stoi(ask_redis("TTL weir:requests:token:alice:greedy").substr(1)), 0);
+  EXPECT_TRUE(eventually([&] {
+    for (int index = 0; index < kCount; ++index) alice(index, other);
+    return served() >= 6;
+  }));
+  EXPECT_EQ(served(), 6);
+}
+
 TEST_F(Replicas, ShareARulesBudgetAndItsWindow) {
   start_replicas("", "allow: [{rule: site.example, limits: {requests: 2, window: 2s}}]");
   const auto began = Clock::now();
