@@ -36,13 +36,13 @@ install_npm_peers() {
 # install_kubernetes [PACKAGE...]: Helm, kubectl, kube-apiserver and etcd. Debian has only some of them.
 # shellcheck disable=SC2120
 install_kubernetes() {
-  local folder=$PWD/build/kubernetes program missing=
+  local folder=$PWD/build/kubernetes program absent=
   for program in helm kubectl kube-apiserver etcd "$@"; do
-    [[ -x $folder/bin/$program ]] || missing+=" $program"
+    [[ -x $folder/bin/$program ]] || absent+=" $program"
   done
-  [[ -n $missing ]] || return 0
+  [[ -n $absent ]] || return 0
   if ! command -v micromamba >/dev/null; then
-    echo "Install micromamba, or put these into build/kubernetes/bin:$missing" >&2
+    echo "Install micromamba, or put these into build/kubernetes/bin:$absent" >&2
     exit 2
   fi
   rm -rf "$folder"

@@ -179,7 +179,21 @@ std::string replaced(std::string text, std::string_view part, std::string_view w
 std::string sidecar_manifest(const std::string& rules) {
   const TempDir folder;
   output_of({"cp", "-r", source_path("packaging/kubernetes/sidecar/."), folder.path()});
-  folder.write("policy.yaml", rules);
+  // With the lines that name the Secrets.
+  folder.write("policy.yaml",
+               rules + "\n" + output_of({"sed", "-n", "/^# tls:/,$s/^# //p", folder / "policy.yaml"}));
+  output_of({static_weir(), "ca", "init", "--cert", "tls.crt", "--key", "tls.key"}, {.cwd = folder.path()});
+  output_of({static_weir(), "token", "keygen", "audit"}, {.cwd = folder.path()});
+  folder.write("api-key", "made-up");
+  // Podman 4.3 puts no files into a Secret's volume, so ConfigMaps stand in.
+  output_of({"sed", "-i", "s/secret: {/configMap: {/; s/secretName:/name:/", folder / "deployment.yaml",
+             folder / "kustomization.yaml"});
+  const auto settings =
+      replaced(folder.read("kustomization.yaml"), "configMapGenerator:\n", R"(configMapGenerator:
+  - {name: weir-ca, files: [tls.crt, tls.key]}
+  - {name: weir-signing-key, files: [audit.key]}
+  - {name: weir-secrets, files: [api-key]}
+)");
   // Podman 4.3 gives an init container the pod's policy, and would run it again after each success.
   const auto steps = fmt::format(R"(  - target: {{kind: Deployment}}
     patch: |
@@ -187,11 +201,12 @@ std::string sidecar_manifest(const std::string& rules) {
       - {{op: remove, path: {0}/containers/0/restartPolicy}}
       - {{op: remove, path: {0}/containers/0/livenessProbe}}
       - {{op: remove, path: {0}/containers/0/ports}}
+      - {{op: remove, path: {0}/containers/0/env/2}} # it knows no node and no namespace
+      - {{op: remove, path: {0}/containers/0/env/1}}
       - {{op: add, path: {0}/restartPolicy, value: Never}}
 )",
                                  "/spec/template/spec");
-  folder.write("kustomization.yaml",
-               replaced(folder.read("kustomization.yaml"), "admission.yaml, ", "") + steps);
+  folder.write("kustomization.yaml", replaced(settings, "admission.yaml, ", "") + steps);
   return output_of({source_path("build/kubernetes/bin/kubectl"), "kustomize", folder.path()});
 }
 
@@ -214,6 +229,7 @@ TEST_F(Podman, TheSidecarManifestMakesTheGateThePodsOnlyWayOut) {
   ASSERT_FALSE(records.empty());
   EXPECT_TRUE(records.front()["protections"].matches({{"capture", "true"}, {"seccomp", "true"}}))
       << records.front();
+  EXPECT_TRUE(contains(output_of(podman({"logs", gate})), R"("event":"checkpoint")")) << "the log is signed";
 
   ask_podman({"stop", "--time", "0", gate});  // SIGKILL, and no restart
   expect_nothing(agent);

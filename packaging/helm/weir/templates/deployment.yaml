@@ -34,8 +34,8 @@ spec:
       {{- end }}
       automountServiceAccountToken: false
       enableServiceLinks: false
-      {{- /* For preStop, the drain and the export of the last records. */}}
-      terminationGracePeriodSeconds: {{ add .Values.drainSeconds 15 }}
+      {{- /* For preStop and the drain. The exporter then tries a failing collector for 30 s more. */}}
+      terminationGracePeriodSeconds: {{ add .Values.drainSeconds (ternary 45 15 .Values.export.enabled) }}
       securityContext:
         runAsUser: 61080
         runAsGroup: 61080
