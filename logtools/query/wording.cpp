@@ -53,7 +53,7 @@ std::string duration_of(const Entry& entry) {
 }
 
 // What a job's platform calls it, from the claims of its token.
-std::string job_of(const Entry& entry) {
+std::string job_in_claims(const Entry& entry) {
   struct Naming {
     std::string_view place, word, job;
   };
@@ -80,7 +80,7 @@ std::string judgement(const Entry& entry) {
   if (!entry.model.empty()) append_part(text, "; ", "model " + std::string(entry.model));
   if (!entry.credential.empty()) append_part(text, "; ", "credential " + std::string(entry.credential));
   if (!entry.token_id.empty()) {
-    append_part(text, "; ", job_of(entry));
+    append_part(text, "; ", job_in_claims(entry));
     append_part(text, "; ", "token " + std::string(entry.token_id));
   }
   if (!entry.hint.empty()) append_part(text, "; ", "to allow it: " + std::string(entry.hint));
