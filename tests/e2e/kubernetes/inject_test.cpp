@@ -32,6 +32,8 @@ TEST(Injection, EachKindOfWorkloadGetsTheSidecarOnce) {
             object("apps/v1", kind, "selector: {matchLabels: {a: b}}, template: {" + pod("Always") + "}") +
             "\n";
   }
+  text += "---\n" + object("v1", "ReplicationController", "template: {" + pod("Always") + "}") + "\n";
+  text += "---\n{apiVersion: v1, kind: PodTemplate, metadata: {name: a}, " + once + "}\n";
   text += "---\n" + object("v1", "Service", "ports: [{port: 80}]") + "\n";
   const auto injected = with_sidecar(text);
   EXPECT_EQ(with_sidecar(injected), injected);
@@ -42,7 +44,8 @@ TEST(Injection, EachKindOfWorkloadGetsTheSidecarOnce) {
                             injected);
   EXPECT_EQ(made.out,
             "Pod:capture weir,Job:capture weir,CronJob:capture weir,Deployment:capture weir,"
-            "StatefulSet:capture weir,DaemonSet:capture weir,ReplicaSet:capture weir,Service:,")
+            "StatefulSet:capture weir,DaemonSet:capture weir,ReplicaSet:capture weir,"
+            "ReplicationController:capture weir,PodTemplate:capture weir,Service:,")
       << made;
   EXPECT_TRUE(made.mentions("NET_ADMIN")) << "the sidecar needs the privileged level";
 }
