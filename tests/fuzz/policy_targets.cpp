@@ -363,7 +363,7 @@ std::vector<Target> policy_targets() {
        policy_edit,
        "policy/file/yaml_edit",
        {"# a\r\nnetwork:\r\n  allow:\r\n  - a.test # b\r\n", "network: {allow: [\n  'a.test', # b\n ]}",
-        "---\nnetwork:\n  allow: &a a.test\n", R"({"network": null})", "network:\n  allow: []\n", ""}},
+        "---\nnetwork:\n  allow: &a a.test\n", R"({"network": null})", "network:\n  allow: []\n", "# a\n"}},
       {"import", importer, "policy/(import/|draft)", import_seeds()},
       {"token",
        token,
