@@ -84,7 +84,9 @@ struct Budget::State {
       const auto limit = limits.*row_of(resource).limit;
       if (!limit) return;
       auto& account = rule != nullptr ? rule_accounts[rule->options().account] : own_account;
-      if (rule != nullptr && account.key.empty()) account.key = "rule\n" + rule->options().account;
+      // Each client has a budget of its own for a rule that they all have.
+      if (rule != nullptr && account.key.empty())
+        account.key = own_account.key + "\n" + rule->options().account;
       account.limits = limits;
       if (!limits.window) account.limits.window = own.window;
       charges.push_back(charge_to(account, {resource, *limit, rule}));

@@ -74,7 +74,11 @@ class Replicas : public SharedGate {
                      flags);
   }
   void kill(int index) {
-    replica(index).process().signal(SIGKILL);
+    // A gate that outlives its supervisor ends in good order.
+    auto& supervisor = replica(index).process();
+    supervisor.signal(SIGSTOP);
+    for (const auto gate : descendants(supervisor.pid())) ::kill(gate, SIGKILL);
+    supervisor.signal(SIGKILL);
     EXPECT_EQ(replica(index).stop().code, 128 + SIGKILL);
   }
   Serve& replica(int index) { return gates_.at(index).value(); }
