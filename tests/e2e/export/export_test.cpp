@@ -252,13 +252,13 @@ tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
 tls.load_cert_chain(sys.argv[1], sys.argv[2])
 tls.load_verify_locations(sys.argv[3])
 tls.verify_mode = ssl.CERT_OPTIONAL
-server = http.server.socketserver.TCPServer(("127.0.0.1", 4318), Handler)
+server = http.server.HTTPServer(("127.0.0.1", 4318), Handler)
 server.socket = tls.wrap_socket(server.socket, server_side=True)
-print("ready", flush=True)
+print("listening", flush=True)
 server.serve_forever()
 )");
   Process collector({"python3", script, server.certificate, server.key, authority.root().certificate});
-  collector.await_output("ready");
+  collector.await_output("listening");
   const Words env = {"OTEL_EXPORTER_OTLP_CERTIFICATE=" + authority.root().certificate};
   const auto words = command({"--to", "https://127.0.0.1:4318"});
   EXPECT_TRUE(run(words, {.env = env}).mentions("403"));
