@@ -7,6 +7,7 @@
 
 #include <cerrno>
 #include <cstring>
+#include <utility>
 
 #include "audit/record.hpp"
 
@@ -40,10 +41,11 @@ struct LineReader::Inflater {
   bool inside_member = true;
 };
 
-LineReader::LineReader(const Source& source, ReadMode mode)
+LineReader::LineReader(const Source& source, ReadMode mode, std::function<Fd()> open_next)
     : path_(source.path),
       id_(source.id),
       mode_(mode),
+      open_next_(std::move(open_next)),
       block_bytes_(mode == ReadMode::sparing ? kSmallBlockBytes : kBlockBytes) {}
 
 LineReader::~LineReader() = default;
@@ -105,7 +107,7 @@ Progress LineReader::fill() {
       inflater_ ? read_inflated(count) : read_raw(buffer_.data() + end_, block_bytes_, count);
   end_ += count;
   if (!format_known_ && end_ >= 2) recognize_format();
-  if (progress != Progress::finished || mode_ != ReadMode::follow || !is_file_ || inflater_ ||
+  if (progress != Progress::finished || mode_ != ReadMode::follow || !is_file_ || (inflater_ && !has_moved_) ||
       !fault_.empty())
     return progress;
   return move_to_newer_file() ? Progress::ready : Progress::waiting;
@@ -176,10 +178,15 @@ bool LineReader::move_to_newer_file() {
   if (status.st_size < offset) {
     ::lseek(fd_.get(), 0, SEEK_SET);
   } else if (next) {
-    fd_ = std::move(next);
+    // Once this file is removed or compressed, the names lead only to the newest.
+    Fd earlier = open_next_ && (status.st_nlink == 0 || inflater_) ? open_next_() : Fd();
+    fd_ = std::move(earlier ? earlier : next);
+    has_moved_ = true;
   } else {
     return false;
   }
+  inflater_.reset();
+  format_known_ = false;
   begin_ = end_ = lines_ = 0;
   return true;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -36,7 +37,8 @@ class LineReader {
     bool too_long = false;  // its text was skipped
   };
 
-  LineReader(const Source& source, ReadMode mode);
+  // `open_next` finds the file that comes after a followed one whose name is gone.
+  LineReader(const Source& source, ReadMode mode, std::function<Fd()> open_next = {});
   ~LineReader();
 
   // ENOENT if the file has been rotated away since it was found.
@@ -66,11 +68,13 @@ class LineReader {
   std::string path_;
   std::optional<FileId> id_;
   ReadMode mode_;
+  std::function<Fd()> open_next_;
   std::size_t block_bytes_;
   Fd fd_;
   bool is_file_ = false;
   bool is_live_ = false;
   bool is_gone_ = false;
+  bool has_moved_ = false;
   bool format_known_ = false;
   std::unique_ptr<Inflater> inflater_;
   std::string buffer_;

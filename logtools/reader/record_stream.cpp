@@ -34,7 +34,24 @@ struct CriLine {
 }  // namespace
 
 RecordStream::RecordStream(const Source& source, ReadMode mode)
-    : name_(source.name()), lines_(source, mode) {}
+    : name_(source.name()), lines_(source, mode, [this] { return open_file_after_last_record(); }) {}
+
+Fd RecordStream::open_file_after_last_record() const {
+  Fd next;
+  auto earliest = std::pair(WallTime::max(), std::uint64_t{0});
+  // A file comes before its compressed copy, which may be half written.
+  for (const auto& file : find_rotated_files(std::string(unrotated_path(name_)), {})) {
+    const auto first = peek_first_record({.path = file.path, .is_file = true, .id = file.id});
+    if (!first || !last_) continue;
+    const auto start = std::pair(first->when, first->seq);
+    if (start <= *last_ || start >= earliest) continue;
+    if (auto opened = open_rotated_file(file.path, file.id)) {
+      next = std::move(*opened);
+      earliest = start;
+    }
+  }
+  return next;
+}
 
 Progress RecordStream::next() {
   for (;;) {
@@ -105,6 +122,7 @@ void RecordStream::classify(std::string_view text) {
   item_.wrapped |= !prefix.empty();
   item_.entry.file = name_;
   item_.entry.line = item_.line;
+  last_.emplace(item_.entry.when, item_.entry.seq);
 }
 
 void RecordStream::damage(std::string problem) {

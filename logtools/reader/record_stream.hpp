@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "logtools/reader/entry.hpp"
 #include "logtools/reader/json_scanner.hpp"
@@ -31,6 +32,7 @@ class RecordStream {
   };
 
   RecordStream(const Source& source, ReadMode mode);
+  RecordStream(const RecordStream&) = delete;
 
   Result<> open() { return lines_.open(); }
   Progress next();
@@ -44,11 +46,13 @@ class RecordStream {
   std::optional<std::string_view> reassemble(std::string_view text);
   void classify(std::string_view text);
   void damage(std::string problem);
+  Fd open_file_after_last_record() const;
 
   std::string name_;
   LineReader lines_;
   JsonScanner scanner_;
   Item item_;
+  std::optional<std::pair<WallTime, std::uint64_t>> last_;  // the time and `seq` of a record
   std::string pieces_;
   std::string whole_;
   bool fault_told_ = false;

@@ -150,6 +150,21 @@ TEST_F(Reader, FollowsThroughSeveralRotationsBetweenTwoLooks) {
   }
 }
 
+TEST_F(Reader, FollowsThroughEveryFileThatIsLeftWhenItsOwnIsRemovedOrCompressed) {
+  const auto log = open_log({.path = folder / "log", .rotate_bytes = 500, .keep = 50});
+  log->write({.event = Event::start});
+  RecordStream stream({folder / "log"}, ReadMode::follow);
+  stream.open().value();
+  std::uint64_t seq = 0;
+  for (const char* tidy : {"rm $(ls -v log.* | tail -1)", "gzip log.*[0-9]", "gzip log.*[2-9]"}) {
+    for (int i = 0; i < 5; ++i) log->write(allowed("a"));
+    ASSERT_TRUE(lab::exists(folder / "log.3"));
+    lab::output_of(lab::shell(tidy), {.cwd = folder.path()});
+    while (stream.next() == Progress::ready) EXPECT_EQ(stream.item().entry.seq, ++seq) << tidy;
+    EXPECT_EQ(records_in(folder / "log").back()["seq"], std::to_string(seq)) << tidy;
+  }
+}
+
 TEST_F(Reader, FindsRunsByNameAndKeepsThoseOfOneFileApart) {
   EXPECT_TRUE(contains(find_sources({}).error().message, "no run"));
   std::vector<audit::Run> runs;
