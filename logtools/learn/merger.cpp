@@ -3,12 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
 #include "base/phrases.hpp"
 #include "base/text.hpp"
 #include "base/text_file.hpp"
 #include "policy/content/mcp_rule.hpp"
+#include "policy/decide/explanation.hpp"
 #include "policy/file/lint.hpp"
 #include "policy/file/yaml.hpp"
 #include "policy/file/yaml_edit.hpp"
@@ -89,9 +91,14 @@ void Merger::add(const Entry& entry) {
       return;
     }
     // A rule for the whole host would undo the narrow ones that it has.
+    const auto& target = attempt->target;
+    const auto* rule = opens_private ? client->decide(target.destination()).rule : nullptr;
+    const bool is_limited = opens_private ? rule != nullptr && rule->names_requests()
+                                          : verdict.reason != Reason::not_allowed && verdict.reason != Reason::port;
+    if (auto& places = limited_[excerpt(own.client)]; passed && is_limited && places.size() < Traffic::kMaxDestinations)
+      places.insert(policy::rule_text(target.host, std::span(&target.port, 1)));
     if (passed && attempt->content.empty() &&
         (verdict.reason == Reason::path || verdict.reason == Reason::method)) {
-      const auto& target = attempt->target;
       const auto path = target.path.substr(0, target.path.find('?'));
       if (!is_writable_path(path)) return leave_out(attempt->to_string(), "add one for its path yourself");
       exact_rule = target.host.with_port(target.port) + path + "$";
@@ -110,6 +117,19 @@ void Merger::add(const Entry& entry) {
   if (attempt && attempt->address && std::ranges::any_of(policy_->network.treat_as_public, holds_it))
     own.address = {};
   lacking_.add(own);
+}
+
+// Turns each rule that would open all of such a place into a remark.
+void Merger::keep_limits(const std::string& client, std::vector<policy::Draft::Entry>& entries) const {
+  const auto places = limited_.find(client);
+  if (places == limited_.end()) return;
+  for (auto& entry : entries) {
+    const auto place = entry.rule.substr(entry.rule.find(' ') + 1);
+    if (!entry.content.empty() || !places->second.contains(place)) continue;
+    entry = {.comment = fmt::format("{} gets no rule: the policy opens only a part of it, and exact rules cannot cover "
+                                    "this traffic, as with more than {} paths; widen its rule yourself",
+                                    place, Traffic::kMaxDetails)};
+  }
 }
 
 void Merger::extend_list(Merged& merged, const std::string& client, const std::string& list,
@@ -150,6 +170,7 @@ Merger::Merged Merger::merge() const {
     merged.warnings.emplace_back("the log has too many destinations; the rules cover only the first");
   for (const auto& [name, client] : lacking_.clients()) {
     auto level = propose_rules(lacking_, client, options_);
+    keep_limits(name, level.allow);
     extend_list(merged, name, "allow", std::move(level.allow));
     extend_list(merged, name, "deny", std::move(level.deny));
   }

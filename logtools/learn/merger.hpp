@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <set>
 #include <string>
@@ -30,6 +31,7 @@ class Merger {
  private:
   std::shared_ptr<const policy::Policy> load(const std::string& bytes) const;
   void leave_out(const std::string& what, std::string_view why);
+  void keep_limits(const std::string& client, std::vector<policy::Draft::Entry>& entries) const;
   void extend_list(Merged& merged, const std::string& client, const std::string& list,
                    std::vector<policy::Draft::Entry> entries) const;
 
@@ -38,6 +40,8 @@ class Merger {
   std::shared_ptr<const policy::Policy> policy_;
   Replay replay_;
   Traffic lacking_;
+  // By client: the places that the policy opens only in part, each as a rule for all of it would be written.
+  std::map<std::string, std::set<std::string>> limited_;
   std::set<std::string> remarks_;
   bool has_more_remarks_ = false;
 };

@@ -269,6 +269,20 @@ TEST(LearnInto, DoesNotOpenAllOfAHostThatThePolicyLimits) {
   EXPECT_TRUE(merged.mentions("/* gets no rule")) << merged;
 }
 
+TEST(LearnInto, LeavesALimitedHostAloneIfExactRulesCannotCoverItsTraffic) {
+  Words records = {asked(kObserved, "M-SEARCH", "b.example", "/other")};
+  for (int i = 0; i < 65; ++i) {
+    for (const char* host : {"a.example", "c.example"})
+      records.push_back(asked(kObserved, "GET", host, "/other/" + std::to_string(i)));
+  }
+  const TempDir folder;
+  const auto merged = Logged(records).learn_into(
+      folder.write("p.yaml", "network: {allow: [a.example/docs, b.example/docs]}"), {"--dry-run"});
+  EXPECT_EQ(merged.out, R"(network: {allow: [a.example/docs, b.example/docs, "GET c.example:443"]})");
+  EXPECT_TRUE(merged.mentions("a.example:443 gets no rule")) << merged;
+  EXPECT_TRUE(merged.mentions("b.example:443 gets no rule")) << merged;
+}
+
 TEST(LearnInto, MakesSoManyRemarks) {
   const TempDir folder;
   const auto file = folder.write("policy.yaml", "network: {deny: [.example]}");
