@@ -33,6 +33,7 @@ class Server {
 
   const std::string& name() const { return name_; }
   const std::string& address() const { return address_; }
+  const lab::TempDir& folder() const { return *folder_; }
   pid_t pid() const { return process_.pid(); }
   double seconds_to_start() const { return seconds_to_start_; }
 

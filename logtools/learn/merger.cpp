@@ -93,9 +93,11 @@ void Merger::add(const Entry& entry) {
     // A rule for the whole host would undo the narrow ones that it has.
     const auto& target = attempt->target;
     const auto* rule = opens_private ? client->decide(target.destination()).rule : nullptr;
-    const bool is_limited = opens_private ? rule != nullptr && rule->names_requests()
-                                          : verdict.reason != Reason::not_allowed && verdict.reason != Reason::port;
-    if (auto& places = limited_[excerpt(own.client)]; passed && is_limited && places.size() < Traffic::kMaxDestinations)
+    const bool is_limited = opens_private
+                                ? rule != nullptr && rule->names_requests()
+                                : verdict.reason != Reason::not_allowed && verdict.reason != Reason::port;
+    if (auto& places = limited_[excerpt(own.client)];
+        passed && is_limited && places.size() < Traffic::kMaxDestinations)
       places.insert(policy::rule_text(target.host, std::span(&target.port, 1)));
     if (passed && attempt->content.empty() &&
         (verdict.reason == Reason::path || verdict.reason == Reason::method)) {
@@ -126,9 +128,10 @@ void Merger::keep_limits(const std::string& client, std::vector<policy::Draft::E
   for (auto& entry : entries) {
     const auto place = entry.rule.substr(entry.rule.find(' ') + 1);
     if (!entry.content.empty() || !places->second.contains(place)) continue;
-    entry = {.comment = fmt::format("{} gets no rule: the policy opens only a part of it, and exact rules cannot cover "
-                                    "this traffic, as with more than {} paths; widen its rule yourself",
-                                    place, Traffic::kMaxDetails)};
+    entry = {.comment = fmt::format(
+                 "{} gets no rule: the policy opens only a part of it, and exact rules cannot cover "
+                 "this traffic, as with more than {} paths; widen its rule yourself",
+                 place, Traffic::kMaxDetails)};
   }
 }
 

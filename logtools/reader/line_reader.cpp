@@ -107,8 +107,8 @@ Progress LineReader::fill() {
       inflater_ ? read_inflated(count) : read_raw(buffer_.data() + end_, block_bytes_, count);
   end_ += count;
   if (!format_known_ && end_ >= 2) recognize_format();
-  if (progress != Progress::finished || mode_ != ReadMode::follow || !is_file_ || (inflater_ && !has_moved_) ||
-      !fault_.empty())
+  if (progress != Progress::finished || mode_ != ReadMode::follow || !is_file_ ||
+      (inflater_ && !has_moved_) || !fault_.empty())
     return progress;
   return move_to_newer_file() ? Progress::ready : Progress::waiting;
 }
