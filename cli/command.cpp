@@ -46,7 +46,9 @@ void describe(CLI::App& parent, const Command& command) {
   if (!command.examples.empty()) app.footer("Examples:\n" + command.examples);
   for (const auto& option : command.options) add_target(app, option)->required(option.required);
   // For the help alone: the words never get as far as CLI11.
-  if (names_a_program(command)) {
+  if (!command.trailing_flags_help.empty()) {
+    app.add_option("FLAGS", command.trailing_flags_help);
+  } else if (names_a_program(command)) {
     app.add_option("ARGS", "The program's own arguments, behind --");
   } else if (command.trailing_words != nullptr) {
     app.add_option("COMMAND", "The program and its arguments, best behind --");

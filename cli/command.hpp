@@ -35,6 +35,8 @@ struct Command {
   std::vector<Option> options;
   // If set, takes every word from the first that is no option or positional, or from behind "--".
   std::vector<std::string>* trailing_words = nullptr;
+  // The help for those words, if they are flags and not a command line.
+  std::string trailing_flags_help;
   std::vector<Command> subcommands;
   // Returns the exit code. Empty for a command that only groups subcommands.
   std::function<int()> run;

@@ -28,7 +28,7 @@ Command inject_command() {
   return {
       .name = "inject",
       .summary =
-          "Add the sidecar to the Kubernetes workloads on stdin. Flags after -- go to its \"weir serve\"",
+          "Add the sidecar to the Kubernetes workloads on stdin",
       .examples =
           "  weir inject --image localhost/weir < job.yaml | kubectl apply -f -\n"
           "  weir inject --image localhost/weir --ca weir-ca --trust weir-trust -- --label team=ml < "
@@ -43,6 +43,7 @@ Command inject_command() {
                    "Holds ca-bundle.pem, the CAs that the workload's programs are to trust"},
                   {"--run-as", &options->run_as, "UID", "The user of containers that name none"}},
       .trailing_words = &options->serve_flags,
+      .trailing_flags_help = "Flags for the sidecar's \"weir serve\", behind --",
       .run = [options] { return inject_from_stdin(*options); },
   };
 }

@@ -36,7 +36,7 @@ Command serve_command() {
         "Balancers that send the PROXY protocol; may be repeated"},
        {"--metrics", &options->metrics, "ADDR:PORT", "Serve /metrics, /healthz and /readyz here"},
        {"--control", &options->control, "SOCKET", "A Unix socket for \"weir ctl\""},
-       {"--state", &options->state, "DIR", "Keeps quarantines and revocations across restarts"},
+       {"--state", &options->state, "DIR", "Keeps quarantines, revocations and approvals across restarts"},
        {"--store", &options->store, "URL",
         "Share budgets, quarantines and revocations through redis://HOST:PORT or rediss://"},
        {"--store-password-file", &options->store_password_file, "FILE",
