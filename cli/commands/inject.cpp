@@ -27,8 +27,7 @@ Command inject_command() {
   const auto options = std::make_shared<app::InjectOptions>();
   return {
       .name = "inject",
-      .summary =
-          "Add the sidecar to the Kubernetes workloads on stdin",
+      .summary = "Add the sidecar to the Kubernetes workloads on stdin",
       .examples =
           "  weir inject --image localhost/weir < job.yaml | kubectl apply -f -\n"
           "  weir inject --image localhost/weir --ca weir-ca --trust weir-trust -- --label team=ml < "
