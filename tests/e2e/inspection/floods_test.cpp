@@ -159,7 +159,9 @@ TEST_F(Floods, OpenStreamsHaveOneLimitOverAllOfAClientsConnections) {
     deaf.send(Http2Client::frame(Http2Client::kSettings, 0, 0,
                                  big_endian(kInitialWindowSize, 2) + big_endian(0, 4)));
     for (int i = 0; i < 100; ++i) deaf.start(head("GET /"));
-    EXPECT_TRUE(eventually([&] { return client_->get(head("GET /")).was_reset; }));
+    // A request that overtook the last of those would take its place, and leave it free when it ended.
+    ASSERT_TRUE(deaf.catch_up());
+    EXPECT_TRUE(client_->get(head("GET /")).was_reset);
   }
   EXPECT_TRUE(eventually([&] { return client_->get(head("GET /")).status() == "200"; }));
 }
