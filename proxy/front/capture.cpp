@@ -67,6 +67,8 @@ io::Task<std::unique_ptr<Tunnel>> serve_captured(Downstream& downstream, Connect
   Aim aim(first, original, guess.host);
   if (tunnel && (aim.is_requests || aim.host != guess.host) && (refusal || tunnel->give_way(aim.is_requests)))
     tunnel.reset();
+  // The named host's rule may have a budget of its own, which the guess has not paid into.
+  if (!tunnel && aim.host != guess.host) downstream.connection_counted = downstream.request_counted = false;
   if (!tunnel && aim.is_requests) {
     const ConnectionTarget target{ConnectionTarget::Kind::captured, std::move(aim.host), guess.port};
     co_await serve_http1(downstream, client, target);

@@ -374,6 +374,10 @@ io::Task<> exchange(Downstream& downstream, const ConnectionTarget& target, Http
                     DownstreamStream& client) {
   std::optional<Refusal> refusal;
   if (auto asked_for = destination_of(target, request)) {
+    // A tunnel that was dialled on a guess has paid for the first request only if the guess was right.
+    if (target.kind == ConnectionTarget::Kind::captured && downstream.request_counted &&
+        asked_for->destination.host != target.host)
+      downstream.connection_counted = downstream.request_counted = false;
     const auto judged =
         std::make_unique<HttpExchange>(downstream, std::move(*asked_for), request, client, target);
     refusal = co_await judged->run();

@@ -358,9 +358,31 @@ TEST_P(Capture, ATunnelThatWasDialledForASilentClientGivesWayToTheHostThatItName
   EXPECT_EQ(guessed.received(), "");
 }
 
+TEST_P(Capture, ATunnelThatWasDialledForOneHostDoesNotPayForAnother) {
+  const TcpOrigin guessed(kService.endpoint(), echo);
+  const auto get = request("GET /", "other.example:7000"), hello = tls_record(client_hello(kOther.host));
+  for (const auto& trial : {std::pair("requests", get), {"connections", get}, {"connections", hello}}) {
+    const TcpOrigin named(kOther.on(7000).endpoint(), [](Connection& client) {
+      client.read_some();
+      client.send("HTTP/1.1 204 No Content\r\nConnection: close\r\n\r\n");
+    });
+    start(fmt::format(R"(allow: ["site.example:7000", {{rule: "other.example:7000", limits: {{{}: 1}}}}])",
+                      trial.first));
+    const auto is_served = [&] {
+      const auto before = guessed.connections();
+      auto connection = gate().open(kService);
+      EXPECT_TRUE(eventually([&] { return guessed.connections() > before; }));
+      connection.send(trial.second);
+      return connection.read_some().starts_with("HTTP/1.1 204");
+    };
+    EXPECT_TRUE(eventually(is_served));
+    EXPECT_FALSE(is_served()) << trial.first;
+  }
+}
+
 TEST_P(Capture, TheFirstRequestOfASlowClientTakesTheConnectionThatWasDialledForIt) {
   const HttpOrigin origin(kService.endpoint());
-  start();
+  start(R"(allow: [{rule: "site.example:7000", limits: {requests: 1, connections: 1}}])");
   auto connection = gate().open(kService);
   ASSERT_TRUE(eventually([&] { return origin.connections() == 1; }));
   EXPECT_EQ(round_trip(connection, request("GET /", kService.authority())).body, HttpOrigin::kGreeting);
