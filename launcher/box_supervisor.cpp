@@ -218,6 +218,10 @@ Result<> BoxSupervisor::publish(PublishedPort port) {
   return allowed ? state_->publisher.add(port) : allowed;
 }
 
+void BoxSupervisor::set_quarantined(bool is_quarantined) {
+  state_->publisher.set_quarantined(is_quarantined);
+}
+
 std::vector<Fd> BoxSupervisor::take_diverted_streams() {
   return state_->streams.take_diverted();
 }

@@ -89,6 +89,8 @@ class BoxSupervisor {
 
   // Offers one more port of the box on the host. Any thread may call it, after provision().
   Result<> publish(PublishedPort port);
+  // Shuts the published ports, or opens them again. Any thread may call it.
+  void set_quarantined(bool is_quarantined);
 
   // Lets the command run, and returns when nothing in the box is alive. If the box fails meanwhile, or
   // the descriptor `gate_ended` becomes readable, the box is ended and the outcome has the error.

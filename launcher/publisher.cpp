@@ -58,8 +58,8 @@ io::Task<bool> connect(io::Socket& socket, Endpoint server) {
 }  // namespace
 
 struct Publisher::State {
-  explicit State(const BoxChannel& channel)
-      : sockets(channel), thread(start_thread([this] { loop.run(); })) {}
+  State(const BoxChannel& channel, const std::atomic<bool>& quarantined)
+      : sockets(channel), is_quarantined(quarantined), thread(start_thread([this] { loop.run(); })) {}
   ~State() {
     loop.post([this] { loop.stop(); });
     thread.join();
@@ -99,11 +99,13 @@ struct Publisher::State {
   io::Task<> accept_from(io::Socket& listener, std::uint16_t port) {
     for (;;) {
       auto accepted = co_await io::accept(listener);
-      if (connections.size() < kMaxConnections) connections.add(pass(std::move(accepted.socket), port));
+      if (!is_quarantined && connections.size() < kMaxConnections)
+        connections.add(pass(std::move(accepted.socket), port));
     }
   }
 
   const BoxChannel& sockets;
+  const std::atomic<bool>& is_quarantined;
   io::Loop loop;
   io::TaskSet listeners, connections;
   std::thread thread;
@@ -133,12 +135,18 @@ Result<> Publisher::add(PublishedPort port) {
     return Error{"--publish: " + listener.error().message + "; choose another with --publish HOSTPORT:PORT",
                  listener.error().code};
   }
-  if (!state_) state_ = std::make_unique<State>(sockets_);
+  if (!state_) state_ = std::make_unique<State>(sockets_, is_quarantined_);
   ports_.push_back(port);
   state_->loop.post([&state = *state_, socket = std::make_shared<Fd>(std::move(*listener)), port] {
     state.listeners.add(state.listen(io::Socket(state.loop, std::move(*socket)), port.in_box));
   });
   return {};
+}
+
+void Publisher::set_quarantined(bool is_quarantined) {
+  const std::lock_guard lock(mutex_);
+  is_quarantined_ = is_quarantined;
+  if (is_quarantined && state_) state_->loop.post([&state = *state_] { state.connections.clear(); });
 }
 
 void Publisher::close() {

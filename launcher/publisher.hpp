@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -27,6 +28,8 @@ class Publisher {
 
   // Any thread may call these. A port that is published already in just this way is no error.
   Result<> add(PublishedPort port);
+  // Closes the open connections, and each new one until the quarantine is lifted.
+  void set_quarantined(bool is_quarantined);
   void close();
 
  private:
@@ -36,6 +39,7 @@ class Publisher {
   std::mutex mutex_;
   std::vector<PublishedPort> ports_;
   bool is_closed_ = false;
+  std::atomic<bool> is_quarantined_ = false;
   std::unique_ptr<State> state_;  // made for the first port
 };
 

@@ -22,12 +22,12 @@ constexpr std::size_t kLongestSubject = 256;
 }  // namespace
 
 Actions::Actions(GateSupervisor& gate, Reloadable reloadable, const ContainmentFile* state,
-                 std::optional<ApprovalFile> approvals, Publish publish)
+                 std::optional<ApprovalFile> approvals, PublishedPorts ports)
     : gate_(gate),
       reloadable_(std::move(reloadable)),
       policy_(reloadable_.first),
       state_(state),
-      publish_(std::move(publish)),
+      ports_(std::move(ports)),
       answers_(gate, rules_, std::move(approvals)) {
   if (state_ == nullptr) return;
   containment_ = state_->read();
@@ -60,8 +60,8 @@ std::shared_ptr<const policy::Policy> Actions::current_policy() {
 }
 
 Result<std::string> Actions::publish(const ControlRequest& request) {
-  if (!publish_) return Error{"only \"weir run\" has a box whose ports can be published"};
-  auto ports = publish_(request.subject);
+  if (!ports_.add) return Error{"only \"weir run\" has a box whose ports can be published"};
+  auto ports = ports_.add(request.subject);
   if (!ports) return ports;
   audit::JsonMembers members;
   members.text("action", "publish").text("user", request.user);
@@ -255,6 +255,7 @@ Result<std::string> Actions::contain(const ControlRequest& request) {
   } else {
     (revoking ? containment_.revoked : containment_.quarantined).insert(subject);
   }
+  if (ports_.set_quarantined) ports_.set_quarantined(!containment_.quarantined.empty());
   Result<std::string> not_shared = "";
   if (gate_.has_store()) {
     not_shared = gate_.share({action, subject});

@@ -23,8 +23,12 @@ struct Reloadable {
   bool for_box = false;
 };
 
-// Offers a port of the box, given as [HOSTPORT:]PORT, and says where.
-using Publish = std::function<Result<std::string>(std::string_view ports)>;
+// The way into a box that does not lead through its gate. Both are empty without a box.
+struct PublishedPorts {
+  // Offers a port of the box, given as [HOSTPORT:]PORT, and says where.
+  std::function<Result<std::string>(std::string_view ports)> add;
+  std::function<void(bool)> set_quarantined;
+};
 
 // What an operator can do to a live gate. Each change is recorded, and each result is text for a
 // person. Thread-safe.
@@ -32,7 +36,7 @@ class Actions {
  public:
   // `state` may be null. What it holds takes effect here, so construct this before the gate starts.
   Actions(GateSupervisor& gate, Reloadable reloadable, const ContainmentFile* state,
-          std::optional<ApprovalFile> approvals, Publish publish = {});
+          std::optional<ApprovalFile> approvals, PublishedPorts ports = {});
 
   // Call it once the log has its `start`, and before any traffic.
   void apply_approvals() { answers_.apply_approvals(*reloadable_.first); }
@@ -70,7 +74,7 @@ class Actions {
   std::set<std::string> revoked_ahead_;  // by a policy file that is not in force yet
   std::string reload_error_;
   const Instant started_ = Clock::now();
-  const Publish publish_;
+  const PublishedPorts ports_;
   LiveRuleList rules_{gate_, [this] { return current_policy(); }, reloadable_.for_box};
   Answers answers_;
 };

@@ -151,7 +151,9 @@ void supervise(const BoxSettings& settings, GateSupervisor& gate, launcher::Sock
   };
   Actions actions(gate,
                   {.sources = settings.sources, .first = settings.policy, .check = check, .for_box = true},
-                  nullptr, approvals_of(report.launch), std::bind_front(publish_port, std::ref(supervisor)));
+                  nullptr, approvals_of(report.launch),
+                  {std::bind_front(publish_port, std::ref(supervisor)),
+                   std::bind_front(&launcher::BoxSupervisor::set_quarantined, &supervisor)});
   std::optional<ControlSocket> socket;
   if (!run.folder.empty()) socket.emplace(launcher::join(run.folder, kRunControlName));
 

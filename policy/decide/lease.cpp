@@ -123,19 +123,20 @@ void LeaseTable::settle(std::span<const LeaseOrder> orders, std::span<const Leas
     lease.needed = 0;
     if (order.name) lease.wanted_names.erase(*order.name);
     if (answers.empty()) continue;
-    const auto& [granted, stored, window_age] = answers[index];
+    const auto& [granted, stored, window_age, may_return] = answers[index];
     if (lease.seen.start != 0 && lease.seen.start != stored.start) begin_window(lease);
     lease.seen = stored;
     // No later than the store's, so that nothing is spent in the next window.
     lease.window_start = sent - window_age;
     lease.must_restore = false;
-    lease.is_exhausted = stored.total >= lease.terms.limit;
     if (order.name) {
       if (granted > 0 || !is_paused) (granted > 0 ? lease.names : lease.refused_names).insert(*order.name);
       continue;
     }
     // A debt from a window that has ended meanwhile buys nothing in this one.
     lease.held += granted + std::min(order.owed, lease.used - std::min(lease.used, lease.held));
+    const bool others_may_return = may_return && stored.total > lease.held;
+    lease.is_exhausted = stored.total >= lease.terms.limit && !others_may_return;
     if (order.wanted == 0) continue;
     lease.block = granted;
     lease.refill_below = granted > order.needed ? granted / 2 : 0;

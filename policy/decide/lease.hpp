@@ -63,6 +63,7 @@ struct LeaseAnswer {
   std::uint64_t granted = 0;
   StoredTotal stored;
   Duration window_age{};
+  bool may_return = false;  // other gates have not yet had their time to give idle leases back
 };
 
 // All the leases of one gate, between its Budgets and the thread that talks to the store.

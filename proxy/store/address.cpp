@@ -14,8 +14,7 @@ Result<StoreAddress> StoreAddress::parse(std::string_view url) {
   if (at != std::string_view::npos && slashes != std::string_view::npos && url.find(':', slashes + 1) < at) {
     return Error{
         "--store: every user of this machine can read a password in the URL; put it in --store-password-file "
-        "or "
-        "WEIR_STORE_PASSWORD"};
+        "or WEIR_STORE_PASSWORD"};
   }
   const auto parts = policy::UrlParts::parse(url);
   if (!parts || !parts->authority || (parts->scheme != "redis" && parts->scheme != "rediss"))

@@ -55,6 +55,7 @@ class Store::State {
   std::condition_variable progress;
   SharedContainment contained;
   bool is_known = false;  // the store has been read to its end once
+  bool is_full = false;   // it takes no more lines
   std::optional<Error> failure;
 
  private:
@@ -127,8 +128,7 @@ class Store::State {
   SyncRequest next_request(bool is_tick) {
     SyncRequest request{epoch_, lines_read_, is_tick, {}, leases_->take_orders(Clock::now())};
     const std::lock_guard lock(mutex);
-    if (is_read_ && lines_read_ < SharedContainment::kMaxLines)
-      request.lines = contained.unsent(kLinesInOneSync);
+    if (is_read_ && !is_full) request.lines = contained.unsent(kLinesInOneSync);
     return request;
   }
 
@@ -168,6 +168,7 @@ class Store::State {
       if (contained.merge(*change, true) && is_known) news_.push_back(*change);
     }
     if (!is_read_) return {};
+    is_full = lines_read_ == SharedContainment::kMaxLines;
     const bool is_first = !std::exchange(is_known, true);
     lock.unlock();
 
@@ -249,11 +250,13 @@ Result<> Store::share(ContainmentChange change) {
   state.wake();
   state.on_change();
   lock.lock();
-  state.progress.wait_for(lock, 2 * RedisClient::kTimeout,
-                          [&] { return state.contained.is_stored(change) || state.failure; });
+  state.progress.wait_for(lock, 2 * RedisClient::kTimeout, [&] {
+    return state.contained.is_stored(change) || state.failure || state.is_full;
+  });
   if (state.contained.is_stored(change)) return {};
-  return state.failure.value_or(Error{
-      "the store has not taken it; if it holds 200,000 changes, move the gates to a new --store-prefix"});
+  return state.failure.value_or(
+      Error{state.is_full ? "the store holds 200,000 changes already; move the gates to a new --store-prefix"
+                          : "the store has not taken it yet"});
 }
 
 Containment Store::containment() const {

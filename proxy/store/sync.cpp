@@ -55,11 +55,11 @@ for index = 5, #KEYS do
   local seen_total, seen_start, restores = number(), number(), word() == '1'
   local returned, owed, needed, wanted, name = number(), number(), number(), number(), word()
   local function is_open(start) return start > 0 and (window == 0 or now < start + window) end
-  local stored = redis.call('HMGET', key, 'total', 'start')
-  local total, start = tonumber(stored[1]) or 0, tonumber(stored[2]) or 0
+  local stored = redis.call('HMGET', key, 'total', 'start', 'recall')
+  local total, start, recall_end = tonumber(stored[1]) or 0, tonumber(stored[2]) or 0, tonumber(stored[3]) or 0
   if not is_open(start) then
     redis.call('UNLINK', key)
-    total, start, restores = 0, is_open(seen_start) and seen_start or now, true
+    total, start, recall_end, restores = 0, is_open(seen_start) and seen_start or now, 0, true
   end
   -- The gate that leased last has seen the whole total.
   if restores and is_open(seen_start) then total = math.max(total, seen_total) end
@@ -70,17 +70,24 @@ for index = 5, #KEYS do
   local granted = math.min(left, math.max(needed, math.min(wanted, math.floor(left / 16))))
   if name == '' then
     total = total + granted
-    if needed + wanted > 0 and limit - total <= limit / 8 then redis.call('ZADD', scarce_key, digits(now), key) end
+    local is_scarce = limit - total <= limit / 8
+    if is_scarce and needed + wanted > 0 then redis.call('ZADD', scarce_key, digits(now), key) end
+    -- Before the first refusal, the other gates get a second to give idle leases back.
+    if not is_scarce then recall_end = 0 end
+    if granted < needed and recall_end == 0 and paused == 0 then recall_end = now + 1000 end
   elseif redis.call('HEXISTS', key, name) == 1 then
     granted = 1
   elseif left > 0 then
     redis.call('HSET', key, name, 1)
     granted, total = 1, total + 1
   end
-  redis.call('HSET', key, 'total', digits(total), 'start', digits(start))
+  redis.call('HSET', key, 'total', digits(total), 'start', digits(start), 'recall', digits(recall_end))
+  local ends = recall_end == 0 and now + 1000 or recall_end
+  -- A limit below 32 has no blocks, and nobody is to wait for the next window.
+  local may_return = limit >= 32 and now < ends and (window == 0 or ends < start + window)
   if window > 0 and (life == 0 or start + window - now < life) then life = start + window - now end
   if life > 0 then redis.call('PEXPIRE', key, digits(life)) else redis.call('PERSIST', key) end
-  answer({granted, total, start, math.max(now - start, 0)})
+  answer({granted, total, start, math.max(now - start, 0), may_return and 1 or 0})
 end
 return reply
 )lua";
@@ -144,6 +151,7 @@ Result<SyncReply> SyncReply::parse(const RespWords& words, const SyncRequest& re
     answer.stored.total = number();
     answer.stored.start = number();
     answer.window_age = Duration(number(kOldestWindow));
+    answer.may_return = number(1) == 1;
   }
   if (!is_sound || next != words.end()) return malformed;
   return reply;

@@ -38,8 +38,8 @@ Target store_target() {
   return {"store",
           store_reply,
           "proxy/store/(resp|sync|shared_containment)",
-          {"*11\r\n+e\r\n:0\r\n:2\r\n+quarantine 5 a\r\n$10\r\nrevoke 0 "
-           "b\r\n:1\r\n+key\r\n:64\r\n:90\r\n:1\r\n:0\r\n"}};
+          {"*12\r\n+e\r\n:0\r\n:2\r\n+quarantine 5 a\r\n$10\r\nrevoke 0 "
+           "b\r\n:1\r\n+key\r\n:64\r\n:90\r\n:1\r\n:0\r\n:0\r\n"}};
 }
 
 }  // namespace weir::fuzz

@@ -67,6 +67,17 @@ TEST_F(Leases, AreReturnedOnceWhenTheyHaveBeenIdle) {
   EXPECT_EQ(grant(64).returned, 0U);
 }
 
+TEST_F(Leases, AreNotRefusedWhileOtherGatesMayGiveTheirsBack) {
+  const auto all_is_leased = [&](bool may_return) {
+    const std::vector<LeaseAnswer> answers = {{.stored = {10'000, 1}, .may_return = may_return}};
+    table->settle(table->take_orders(now), answers, now);
+    return budget.spend(Resource::requests, 1, {}).value();
+  };
+  spend(1);
+  EXPECT_TRUE(all_is_leased(true).is_pending());
+  EXPECT_EQ(all_is_leased(false).verdict().reason, Reason::budget);
+}
+
 TEST_F(Leases, OweWhatWasSpentBeyondThem) {
   budget.reserve(Resource::requests, 10, {}).settle(70);
   EXPECT_EQ(grant(10).owed, 70U);

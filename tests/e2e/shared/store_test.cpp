@@ -166,6 +166,10 @@ TEST_F(Replicas, AnIdleOneAndOneThatStopsGiveTheirLeasesBackAndAKilledOneLosesIt
   kill(0);
   restart(1);
   EXPECT_EQ(stored_total("requests:client:alice"), leased - 17);
+  const auto began = Clock::now();
+  exhaust(1);
+  EXPECT_GE(Clock::now() - began, Duration(990));
+  // On a slow machine, the idle one may take longer than that.
   EXPECT_TRUE(eventually([&] { return exhaust(1), served() >= 320 - 19; }));
   EXPECT_EQ(alice(2), "budget");
   EXPECT_EQ(served(), 320 - 19);
@@ -183,6 +187,26 @@ TEST_F(Replicas, CountBytesTogetherWithoutCuttingATransferThatFits) {
   for (int index = 0; index < kCount; ++index) EXPECT_TRUE(fetch(index).ends_with(body));
   EXPECT_LE(fetch(0).size(), (1U << 20) + 1000);
   replica(0).log().await({{"event", "limit"}, {"limit", "download"}});
+}
+
+TEST_F(Replicas, ATunnelWaitsForEachBlockAndLosesNoByte) {
+  start_replicas("limits: {upload: 64KiB, download: 1MiB}");
+  auto open = tunnel(to(0), kSite);
+  // Each piece is larger than a block.
+  const auto piece = noise(10'000);
+  for (int count = 0; count < 6; ++count) {
+    open.send(piece);
+    std::string back;
+    while (back.size() < piece.size()) {
+      const auto bytes = open.read_some();
+      ASSERT_FALSE(bytes.empty());
+      back += bytes;
+    }
+    EXPECT_TRUE(back == piece);
+  }
+  open.send(piece);
+  EXPECT_LE(open.read_to_end().size(), (64U << 10) - 6 * piece.size());
+  replica(0).log().await({{"event", "limit"}, {"limit", "upload"}});
 }
 
 TEST_F(Replicas, CountANameOnceWhicheverOfThemLooksItUp) {
@@ -377,6 +401,19 @@ TEST_F(Replicas, AStateFolderFillsTheStoreButUndoesNoRelease) {
   EXPECT_EQ(bob(0), "allow");
 }
 
+TEST_F(Replicas, AFullStoreTakesNoMoreChangesAndSaysSo) {
+  ask_redis(
+      R"(EVAL "for i = 0, 199998 do redis.call('ZADD', KEYS[1], i, 'release ' .. i .. ' a') end" 1 weir:contained)");
+  folder_.write("saved/containment", "revoke first\nrevoke second\n");
+  policy_ = policy(kAllowSite);
+  restart(0, {"--state", folder_ / "saved"});
+  ASSERT_TRUE(eventually([&] { return ask_redis("ZCARD weir:contained") != ":199999\r\n"; }));
+  EXPECT_EQ(alice(0), "allow");
+  EXPECT_TRUE(ctl_at(0, {"quarantine"}).mentions("holds 200,000 changes"));
+  EXPECT_EQ(alice(0), "quarantined");
+  EXPECT_EQ(ask_redis("ZCARD weir:contained"), ":200000\r\n");
+}
+
 TEST_F(Replicas, TheStoreIsReachedByNameOverTlsWithAPasswordThatShowsNowhere) {
   const Authority authority;
   const auto identity = authority.issue({"store.example"});
@@ -461,6 +498,25 @@ TEST_F(SharedGate, ARunIsQuarantinedWithoutAName) {
   EXPECT_EQ(run_weir({"ctl", "release"}).code, 0);
   job.write("\n");
   job.await_output(HttpOrigin::kGreeting);
+}
+
+TEST_F(SharedGate, AQuarantineShutsARunsPublishedPorts) {
+  Box box(policy(""), {"--publish", "8123"});
+  auto job = box.start(Words{"python3", "-c", R"(
+import socket
+server, clients = socket.create_server(('127.0.0.1', 8123)), []
+print('ready', flush=True)
+while True:
+    clients.append(server.accept()[0])
+    clients[-1].send(b'%d' % len(clients)))"});
+  job.await_output("ready");
+  Connection open("127.0.0.1:8123");
+  EXPECT_EQ(open.read_some(), "1");
+  EXPECT_EQ(run_weir({"ctl", "quarantine"}).code, 0);
+  EXPECT_TRUE(open.at_end());
+  EXPECT_TRUE(Connection("127.0.0.1:8123").at_end());
+  EXPECT_EQ(run_weir({"ctl", "release"}).code, 0);
+  EXPECT_EQ(Connection("127.0.0.1:8123").read_some(), "2");
 }
 
 }  // namespace

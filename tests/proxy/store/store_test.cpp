@@ -46,9 +46,10 @@ TEST(RespReplies, AreBoundedInTheirBytesAndValues) {
 TEST(SyncReplies, GrantNoMoreThanWasAskedFor) {
   const SyncRequest request{.epoch = "e", .orders = {{.wanted = 5}}};
   EXPECT_EQ(
-      SyncReply::parse({"e", "0", "1", "line", "0", "5", "9", "1", "0"}, request)->answers.at(0).granted, 5U);
-  EXPECT_FALSE(SyncReply::parse({"e", "0", "1", "line", "0", "6", "9", "1", "0"}, request));
-  EXPECT_FALSE(SyncReply::parse({"e", "0", "1", "line", "0", "5", "9", "1"}, request));
+      SyncReply::parse({"e", "0", "1", "line", "0", "5", "9", "1", "0", "0"}, request)->answers.at(0).granted,
+      5U);
+  EXPECT_FALSE(SyncReply::parse({"e", "0", "1", "line", "0", "6", "9", "1", "0", "0"}, request));
+  EXPECT_FALSE(SyncReply::parse({"e", "0", "1", "line", "0", "5", "9", "1", "0"}, request));
   EXPECT_TRUE(SyncReply::parse({"another"}, request)->answers.empty());
 }
 
