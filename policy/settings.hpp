@@ -76,6 +76,7 @@ struct OidcIssuer {
   std::string origin;
   std::string issuer;
   std::vector<std::string> audiences;
+  Duration expiry_leeway{};
   // It has either the keys of a file, or a URL: that of its keys, or of its discovery document.
   std::shared_ptr<const KeySet> keys;
   std::optional<Url> url;

@@ -14,6 +14,7 @@ namespace {
 // A forged token is tried against each.
 constexpr std::size_t kMaxTokenKeys = 8;
 constexpr std::size_t kMaxIssuers = 64;
+constexpr Duration kMaxExpiryLeeway = std::chrono::hours(24);
 // Kubernetes replaces a token when a fifth of its life is left, which is two minutes at the least.
 constexpr Duration kBearerTokenRefresh = std::chrono::minutes(1);
 
@@ -53,6 +54,12 @@ OidcIssuer read_issuer(Loading& loading, const yaml::Node& entry, std::size_t nu
   OidcIssuer issuer{.origin = entry.origin()};
   entry.read({{"issuer", [&](const Node& node) { issuer.issuer = node.string(); }},
               {"audience", [&](const Node& node) { issuer.audiences = node.strings(); }},
+              {"expiry_leeway",
+               [&](const Node& node) {
+                 issuer.expiry_leeway = read_duration(node);
+                 if (issuer.expiry_leeway > kMaxExpiryLeeway)
+                   node.fail(R"("expiry_leeway" may be at most 24h)");
+               }},
               {"jwks", [&](const Node& node) { read_jwks(loading, node, issuer); }},
               {"addresses", [&](const Node& node) { issuer.addresses = read_ranges(node); }},
               {"ca",

@@ -13,6 +13,7 @@
 
 #include "base/base64.hpp"
 #include "base/phrases.hpp"
+#include "policy/file/loading.hpp"
 #include "policy/tokens/json_members.hpp"
 
 namespace weir::policy {
@@ -141,6 +142,7 @@ Result<KeySet> KeySet::parse(std::string_view json) {
   if (listed->get_array().size() > kMaxIssuerKeys)
     return Error{fmt::format("it has more than {} keys", kMaxIssuerKeys)};
   KeySet set;
+  set.digest_ = sha256(json);
   for (const auto& entry : listed->get_array()) {
     const auto* jwk = entry.if_object();
     const auto* type = jwk != nullptr ? type_of(*jwk) : nullptr;

@@ -26,6 +26,8 @@ class KeySet {
 
   static bool knows(std::string_view algorithm);
   bool empty() const { return keys_.empty(); }
+  // Of the document that it was read from.
+  const std::string& digest() const { return digest_; }
 
   enum class Outcome { valid, invalid, no_such_key };
   // A key's type fixes its algorithm, so `algorithm` only chooses among keys (RFC 8725 3.1).
@@ -40,6 +42,7 @@ class KeySet {
   };
 
   std::vector<Key> keys_;
+  std::string digest_;
 };
 
 // The `jwks_uri` of a discovery document, which must be this issuer's own.

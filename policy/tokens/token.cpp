@@ -4,6 +4,7 @@
 // Compiles Boost.JSON into this file, so that there is no library to link.
 #include <boost/json/src.hpp>
 #include <cmath>
+#include <numeric>
 #include <span>
 
 #include "base/base64.hpp"
@@ -14,7 +15,6 @@
 #include "policy/presets/presets.hpp"
 #include "policy/tokens/ed25519.hpp"
 #include "policy/tokens/json_members.hpp"
-#include "policy/tokens/key_set.hpp"
 
 namespace weir::policy {
 namespace {
@@ -95,7 +95,7 @@ std::optional<object> parse_part(std::string_view encoded) {
 // What the issuer is expected to say of a token.
 struct TokenTerms {
   std::span<const std::string> audiences;
-  Duration leeway{};
+  Duration before_start{}, after_expiry{};
 };
 
 // Gives its end, or else notes in `check` why it is refused.
@@ -107,12 +107,13 @@ std::optional<WallTime> check_terms(const Policy& policy, const TokenTerms& term
     return std::nullopt;
   };
   const auto audiences = texts_of(claims, "aud").value_or(std::vector<std::string_view>());
-  const auto expires = time_of(claims, "exp");
+  auto expires = time_of(claims, "exp");
   if (std::ranges::find_first_of(audiences, terms.audiences, std::equal_to()) == audiences.end())
     return refuse("the token is meant for another audience");
   if (!expires) return refuse("the token has no time of expiry");
+  *expires += terms.after_expiry;
   if (now >= *expires) return refuse(describe(Reason::token_expired), Reason::token_expired);
-  if (claims.contains("nbf") && now + terms.leeway < time_of(claims, "nbf").value_or(WallTime::max()))
+  if (claims.contains("nbf") && now + terms.before_start < time_of(claims, "nbf").value_or(WallTime::max()))
     return refuse("the token is not valid yet");
   if (policy.is_revoked(check.id)) return refuse(describe(Reason::token_revoked), Reason::token_revoked);
   return expires;
@@ -160,14 +161,16 @@ TokenCheck check_workload(const Policy& policy, const OidcIssuer& issuer, const 
   } else {
     check.subject = client->name;
   }
-  const auto expires = check_terms(policy, {issuer.audiences, kIssuerClockLead}, members, now, check);
+  const auto expires =
+      check_terms(policy, {issuer.audiences, kIssuerClockLead, issuer.expiry_leeway}, members, now, check);
   if (expires && !check.subject.empty())
     check.token = std::make_shared<const Token>(Token{check.id, check.subject, *expires});
   return check;
 }
 
 TokenCheck verify_workload(const Policy& policy, const OidcIssuer& issuer, const object& claims,
-                           std::string_view text, WallTime now, const FetchedKeys& fetched_keys) {
+                           std::string_view text, WallTime now, const FetchedKeys& fetched_keys,
+                           SignatureCheck& signature) {
   const auto parts = split(text, '.');
   const auto signed_part = text.substr(0, text.rfind('.'));
   const auto header = parse_part(parts[0]);
@@ -176,18 +179,27 @@ TokenCheck verify_workload(const Policy& policy, const OidcIssuer& issuer, const
   if (!KeySet::knows(algorithm)) return {.detail = "the token's algorithm is not RS256, ES256 or EdDSA"};
   const auto keys = issuer.url && fetched_keys ? fetched_keys(issuer) : issuer.keys;
   if (!keys) return {.detail = kNoIssuerKeys, .lacks_key = true};
-  const auto outcome =
-      keys->verify(algorithm, text_of(*header, "kid"), signed_part, base64url_decode(parts[2]).value_or(""));
+  if (signature.keys != keys->digest()) {
+    const auto bytes = base64url_decode(parts[2]).value_or("");
+    const auto found = keys->verify(algorithm, text_of(*header, "kid"), signed_part, bytes);
+    signature = {keys->digest(), found};
+  }
+  const auto outcome = signature.outcome;
   if (outcome == KeySet::Outcome::valid) return check_workload(policy, issuer, claims, signed_part, now);
   return {.detail = kNotSigned, .lacks_key = issuer.url && outcome == KeySet::Outcome::no_such_key};
 }
 
-TokenCheck verify_own(const Policy& policy, std::string_view text, WallTime now) {
+TokenCheck verify_own(const Policy& policy, std::string_view text, WallTime now, SignatureCheck& signature) {
   const auto& settings = *policy.tokens;
   const auto parts = split(text, '.');
   const auto signed_part = text.substr(0, text.rfind('.'));
   // The algorithm is ours to choose, whatever the header says (RFC 8725 3.1).
-  if (!is_signed(settings, signed_part, parts[2])) return {.detail = kNotSigned};
+  if (auto keys = std::accumulate(settings.keys.begin(), settings.keys.end(), std::string());
+      keys != signature.keys) {
+    const bool holds = is_signed(settings, signed_part, parts[2]);
+    signature = {std::move(keys), holds ? KeySet::Outcome::valid : KeySet::Outcome::invalid};
+  }
+  if (signature.outcome != KeySet::Outcome::valid) return {.detail = kNotSigned};
 
   const auto header = parse_part(parts[0]);
   if (!header || (text_of(*header, "alg") != "EdDSA" && text_of(*header, "alg") != "Ed25519") ||
@@ -237,7 +249,9 @@ Verdict Token::narrow(Verdict verdict, const Destination& destination) const {
 }
 
 TokenCheck verify_token(const Policy& policy, std::string_view text, WallTime now,
-                        const FetchedKeys& fetched_keys) {
+                        const FetchedKeys& fetched_keys, SignatureCheck* last) {
+  SignatureCheck first;
+  auto& signature = last != nullptr ? *last : first;
   if (!policy.tokens) return {.detail = "this gate takes no tokens"};
   if (text.size() > kMaxTokenSize || std::count(text.begin(), text.end(), '.') != 2)
     return {.detail = "the password is not a token"};
@@ -245,10 +259,11 @@ TokenCheck verify_token(const Policy& policy, std::string_view text, WallTime no
     const auto claims = parse_part(split(text, '.')[1]).value_or(object());
     const auto named = text_of(claims, "iss");
     const auto issuer = std::ranges::find(issuers, named, &OidcIssuer::issuer);
-    if (issuer != issuers.end()) return verify_workload(policy, *issuer, claims, text, now, fetched_keys);
+    if (issuer != issuers.end())
+      return verify_workload(policy, *issuer, claims, text, now, fetched_keys, signature);
     if (named != policy.tokens->issuer) return {.detail = kOtherIssuer};
   }
-  return verify_own(policy, text, now);
+  return verify_own(policy, text, now, signature);
 }
 
 std::string sign_token(const Ed25519Key& key, std::string_view claims) {

@@ -10,6 +10,7 @@
 #include "base/clock.hpp"
 #include "policy/policy.hpp"
 #include "policy/tokens/claims.hpp"
+#include "policy/tokens/key_set.hpp"
 
 // JSON Web Tokens (RFC 7519) by which a client of a shared gate says who it is: weir's own, and those of
 // an OpenID Connect issuer.
@@ -53,9 +54,16 @@ struct TokenCheck {
 // Gives the keys of an issuer that has a URL, or null.
 using FetchedKeys = std::function<std::shared_ptr<const KeySet>(const OidcIssuer&)>;
 
+// What some keys have said of one token's signature.
+struct SignatureCheck {
+  std::string keys;
+  KeySet::Outcome outcome = KeySet::Outcome::invalid;
+};
+
 // Takes up to 0.15 ms for each key that it tries. Before the signature has held, the token only chooses keys.
+// `last` must be of the same text. It spares that time while the keys are the same, and is kept up to date.
 TokenCheck verify_token(const Policy& policy, std::string_view text, WallTime now,
-                        const FetchedKeys& fetched_keys = {});
+                        const FetchedKeys& fetched_keys = {}, SignatureCheck* last = nullptr);
 
 class Ed25519Key;
 // `claims` is a JSON object.

@@ -36,7 +36,7 @@ Downstream::~Downstream() {
 std::unique_ptr<Downstream> Downstream::twin() const {
   auto other = std::make_unique<Downstream>(worker, source_);
   other->proofs_ = proofs_;
-  other->identify_anew();
+  other->identify_anew(identity_);
   other->via = via;
   other->process = process;
   other->connection_counted = true;
@@ -45,35 +45,29 @@ std::unique_ptr<Downstream> Downstream::twin() const {
 
 void Downstream::show_source(const Endpoint& from) {
   source_ = from;
-  identify_anew();
+  identify_anew(identity_);
 }
 
 void Downstream::show_certificate(std::string name) {
   proofs_.certificate_name = std::move(name);
-  identify_anew();
+  identify_anew(identity_);
 }
 
 void Downstream::show_token(std::string token) {
   // Checking a signature costs several requests' worth, so a repeated token is not checked again.
-  if (token == proofs_.token && !token_is_in_doubt() && !identity_.barred) return;
+  const bool is_repeated = token == proofs_.token;
+  if (is_repeated && !identity_.token_is_in_doubt(worker.gate.time) && !identity_.barred) return;
   proofs_.token = std::move(token);
-  identify_anew();
+  identify_anew(is_repeated ? identity_ : Identity());
 }
 
-void Downstream::identify_anew() {
-  identity_ = identify(worker, source_.address, proofs_);
+void Downstream::identify_anew(const Identity& before) {
+  identity_ = identify(worker, source_.address, proofs_, before);
   // The name in a token that was not accepted is only a claim.
   const auto name = identity_.state != nullptr ? std::string_view(identity_.name) : std::string_view();
   if (const auto key = share_key(name, source_.address); !permit_.belongs_to(key))
     permit_ = worker.gate.limiter.take(key);
   if (identity_.token) watch_token();
-}
-
-bool Downstream::token_is_in_doubt() const {
-  if (!identity_.token) return false;
-  const auto& time = worker.gate.time;
-  return identity_.token->expires <= time.date() ||
-         (identity_.issuer != nullptr && identity_.issuer->fetched->keys(time.now()) != identity_.keys);
 }
 
 // A token ends by the date, which may be set at any time, so the wait is in short steps.
@@ -82,7 +76,7 @@ void Downstream::watch_token() {
   const auto left = std::chrono::ceil<Duration>(identity_.token->expires - worker.gate.time.date());
   if (!token_watch_) {
     token_watch_ = std::make_unique<io::Timer>(worker.loop, [this] {
-      if (token_is_in_doubt()) return review();
+      if (identity_.token_is_in_doubt(worker.gate.time)) return review();
       watch_token();
     });
   }
@@ -140,7 +134,7 @@ audit::Record Downstream::record(audit::Event event) const {
 
 void Downstream::review() {
   const auto before = identity_;
-  identify_anew();
+  identify_anew(identity_);
   // What is under way is about to be cut, and needs its client's state until then.
   if (identity_.state == nullptr && before.state != nullptr) {
     identity_ = {before.config,   before.state,     nullptr,          before.name,

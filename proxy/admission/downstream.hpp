@@ -93,10 +93,8 @@ class Downstream final : public io::Link, public io::FailureHandler {
   bool speaks_http2 = false;
 
  private:
-  void identify_anew();
+  void identify_anew(const Identity& before);
   void watch_token();
-  // It has expired, or its issuer's keys have changed.
-  bool token_is_in_doubt() const;
 
   Endpoint source_;
   IdentityProofs proofs_;

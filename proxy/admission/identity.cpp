@@ -7,8 +7,38 @@ namespace weir::proxy {
 
 using policy::Reason;
 
-Identity identify(const WorkerContext& worker, const IpAddress& source, const IdentityProofs& proofs) {
-  Identity identity{worker.config};
+namespace {
+
+// Gives `identity` the token, or else bars it.
+void check_token(Identity& identity, std::string_view text, const TimeSource& time) {
+  const auto& policy = *identity.config->policy;
+  const auto fetched_keys = [&](const policy::OidcIssuer& issuer) {
+    identity.issuer = &identity.config->issuers[&issuer - policy.tokens->oidc.data()];
+    return identity.keys = identity.issuer->fetched->keys(time.now());
+  };
+  auto checked = policy::verify_token(policy, text, time.date(), fetched_keys, &identity.signature);
+  identity.lacks_key = checked.lacks_key;
+  audit::JsonMembers job;
+  for (const auto& [name, value] : checked.job) job.text(name, value);
+  if (!checked.job.empty()) identity.claims = job.to_object();
+  identity.token_id = checked.token ? checked.token->id : checked.id;
+  identity.token = std::move(checked.token);
+  if (identity.token) return;
+  identity.name = checked.subject;
+  identity.barred = checked.reason;
+  identity.detail = checked.detail;
+}
+
+}  // namespace
+
+bool Identity::token_is_in_doubt(const TimeSource& time) const {
+  return token &&
+         (token->expires <= time.date() || (issuer != nullptr && issuer->fetched->keys(time.now()) != keys));
+}
+
+Identity identify(const WorkerContext& worker, const IpAddress& source, const IdentityProofs& proofs,
+                  const Identity& before) {
+  Identity identity{.config = worker.config, .signature = before.signature};
   const auto& policy = *identity.config->policy;
   const auto barred = [&](Reason reason, std::string_view detail = {}) {
     identity.barred = reason;
@@ -30,21 +60,16 @@ Identity identify(const WorkerContext& worker, const IpAddress& source, const Id
   std::vector<std::string_view> names;
   if (proofs.certificate_name) names.emplace_back(*proofs.certificate_name);
   if (!proofs.token.empty()) {
-    const auto fetched_keys = [&](const policy::OidcIssuer& issuer) {
-      identity.issuer = &identity.config->issuers[&issuer - policy.tokens->oidc.data()];
-      return identity.keys = identity.issuer->fetched->keys(worker.gate.time.now());
-    };
-    auto checked = policy::verify_token(policy, proofs.token, worker.gate.time.date(), fetched_keys);
-    identity.lacks_key = checked.lacks_key;
-    audit::JsonMembers job;
-    for (const auto& [name, value] : checked.job) job.text(name, value);
-    if (!checked.job.empty()) identity.claims = job.to_object();
-    identity.token_id = checked.token ? checked.token->id : checked.id;
-    if (!checked.token) {
-      identity.name = checked.subject;
-      return barred(checked.reason, checked.detail);
+    if (before.token && before.config == worker.config && !before.token_is_in_doubt(worker.gate.time)) {
+      identity.token = before.token;
+      identity.token_id = before.token_id;
+      identity.claims = before.claims;
+      identity.issuer = before.issuer;
+      identity.keys = before.keys;
+    } else {
+      check_token(identity, proofs.token, worker.gate.time);
     }
-    identity.token = std::move(checked.token);
+    if (!identity.token) return identity;
     names.emplace_back(identity.token->subject);
   }
   const auto* client = policy.client_at(source);

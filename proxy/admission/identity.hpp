@@ -31,12 +31,18 @@ struct Identity {
   std::shared_ptr<const policy::KeySet> keys;
   bool lacks_key = false;
   std::shared_ptr<policy::Budget> token_budget;  // under `token_limits`
+  policy::SignatureCheck signature;
 
+  // Its token has expired, or its issuer's keys have changed.
+  bool token_is_in_doubt(const TimeSource& time) const;
   // Its client's, and its token's within that.
   policy::Budget& budget() const { return token_budget ? *token_budget : state->budget; }
 };
 
-Identity identify(const WorkerContext& worker, const IpAddress& source, const IdentityProofs& proofs = {});
+// `before` must have come of the same token. A revocation identifies every connection again, and could not
+// be prompt if each token were checked from the start.
+Identity identify(const WorkerContext& worker, const IpAddress& source, const IdentityProofs& proofs = {},
+                  const Identity& before = {});
 
 // The token in a Proxy-Authorization field: a Bearer, or the password of Basic.
 std::string token_in(std::string_view proxy_authorization);

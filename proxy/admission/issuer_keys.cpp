@@ -36,8 +36,8 @@ std::string IssuerKeys::settle(const Result<std::string>& document, Instant now)
   } else {
     // An issuer that has withdrawn all of its keys is believed.
     if (parsed->empty()) failure = "it has no key for RS256, ES256 or EdDSA";
-    if (*document != document_) keys_ = std::make_shared<const policy::KeySet>(std::move(*parsed));
-    document_ = *document;
+    if (!keys_ || keys_->digest() != parsed->digest())
+      keys_ = std::make_shared<const policy::KeySet>(std::move(*parsed));
     fetched_at_ = now;
   }
   return std::exchange(failure_, failure) == failure ? "" : failure;

@@ -32,7 +32,7 @@ class IssuerKeys {
  private:
   mutable std::mutex mutex_;
   std::shared_ptr<const policy::KeySet> keys_;
-  std::string document_, failure_;
+  std::string failure_;
   Instant fetched_at_, due_at_ = Instant::min(), next_on_demand_ = Instant::min();
   bool is_being_fetched_ = false;
 };

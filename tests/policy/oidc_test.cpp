@@ -38,7 +38,8 @@ class OidcTokens : public testing::Test {
     policy_ = load_policy({.file = folder_.write("policy.yaml", R"(
 tokens:
   {issuer: ci, audience: gate, keys: [own.pub], revoked: [gone],
-   oidc: [{issuer: platform, audience: [weir, spare], jwks: keys.json}]}
+   oidc: [{issuer: platform, audience: [weir, spare], jwks: keys.json},
+          {issuer: brief, audience: weir, jwks: keys.json, expiry_leeway: 10m}]}
 clients:
   build: {claims: {repository: "acme/*", ref: [main, "tags/*"]}}
   pods: {claims: {kubernetes.io: {namespace: ci}, kubernetes.io.serviceaccount.name: "run*"}}
@@ -90,6 +91,30 @@ TEST_F(OidcTokens, MustBeMeantForThisGateAndThisTime) {
   EXPECT_EQ(outcome(build_ + R"("exp":null,)"), "the token has no time of expiry");
   EXPECT_EQ(check(signed_by(key_, build_ + R"("exp":900,)")).reason, Reason::token_expired);
   EXPECT_EQ(check(signed_by(key_, build_ + R"("jti":"gone",)")).reason, Reason::token_revoked);
+}
+
+TEST_F(OidcTokens, OutlastTheirExpiryByTheLeewayOfTheirOwnIssuer) {
+  const auto late = check(signed_by(key_, build_ + R"("iss":"brief","exp":301,)"));
+  ASSERT_TRUE(late.token);
+  EXPECT_EQ(late.token->expires, WallTime(901s));
+  EXPECT_EQ(check(signed_by(key_, build_ + R"("iss":"brief","exp":300,)")).reason, Reason::token_expired);
+  EXPECT_EQ(check(signed_by(key_, build_ + R"("exp":301,)")).reason, Reason::token_expired);
+}
+
+TEST_F(OidcTokens, HaveTheirSignatureCheckedAgainOnlyUnderOtherKeys) {
+  for (const auto& text :
+       {signed_by(key_, build_), signed_by(own_key_, R"("iss":"ci","aud":"gate","sub":"plain",)")}) {
+    SignatureCheck last;
+    const auto passes = [&](WallTime now = WallTime(900s)) {
+      return verify_token(*policy_, text, now, {}, &last).token != nullptr;
+    };
+    EXPECT_TRUE(passes());
+    EXPECT_FALSE(passes(WallTime(1000s)));
+    last.outcome = KeySet::Outcome::invalid;
+    EXPECT_FALSE(passes());
+    last.keys = "others";
+    EXPECT_TRUE(passes());
+  }
 }
 
 TEST_F(OidcTokens, AndWeirsOwnCannotStandInForEachOther) {
@@ -185,6 +210,7 @@ TEST(OidcPolicy, NamesWhatIsWrongWithIt) {
       {with_issuers(R"({issuer: "https://i.test"})"), R"(needs "issuer" and "audience")"},
       {with_issuers("{issuer: i, audience: weir}"), "must be an https URL"},
       {with_issuers(R"({issuer: i, audience: weir, jwks: "http://i.test/k"})"), "must be an https URL"},
+      {with_issuers(R"({issuer: "https://i.test", audience: weir, expiry_leeway: 25h})"), "at most 24h"},
       {with_issuers(good + "," + good), "listed twice"},
       {with_issuers(copies_of(good, 65)), "at most 64 issuers"},
       {with_file("pem", "-----BEGIN"), "not a JSON Web Key Set"},

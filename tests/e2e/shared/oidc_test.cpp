@@ -180,6 +180,48 @@ TEST_F(Oidc, OneJobCannotSpendItsTeamsBudgetNotEvenAfterAReload) {
   EXPECT_EQ(log().await({{"event", "limit"}, {"token_id", "greedy"}})["claims"]["run_id"], "1");
 }
 
+TEST_F(Oidc, ATokenKeepsItsIdHoweverItIsSpelled) {
+  const auto key = sign("ES256", "k", {R"({"jti":null})"});
+  const auto& token = key.tokens[0];
+  // If (r, s) is a signature, then so is (r, n - s).
+  const auto twin = output_of({"node", "-e", R"(
+    const [head, claims, signature] = process.argv[1].split('.');
+    const hex = Buffer.from(signature, 'base64url').toString('hex');
+    const s = 0xffffffff00000000ffffffffffffffffbce6faada7179e84f3b9cac2fc632551n - BigInt('0x' + hex.slice(64));
+    const other = Buffer.from(hex.slice(0, 64) + s.toString(16).padStart(64, '0'), 'hex');
+    process.stdout.write([head, claims, other.toString('base64url')].join('.')))",
+                               token});
+  start(with_issuer("jwks: " + folder_.write("keys.json", R"({"keys":[)" + key.jwk + "]}"),
+                    "token_limits: {requests: 2}"));
+  auto with_spare_bit = token;
+  ++with_spare_bit.back();
+  for (const auto& other : {token + "==", with_spare_bit}) EXPECT_EQ(status_with(other), 407);
+  EXPECT_EQ(status_with(token), 200);
+  for (const int status : {200, 403}) EXPECT_EQ(status_with(twin), status);
+  EXPECT_EQ(ctl({"revoke", log().await({{"decision", "allow"}})["token_id"].text()}).code, 0);
+  EXPECT_EQ(get(kSite, bearer(twin)).header("Weir-Reason"), "token-revoked");
+}
+
+TEST_F(Oidc, AConnectionIsNotBelievedForAnotherTokenOrUnderOtherKeys) {
+  const auto key = sign("EdDSA", "k"), stranger = sign("EdDSA", "k");
+  const auto trusting = [&](const Signed& one) {
+    return with_issuer("jwks: " + folder_.write("keys.json", R"({"keys":[)" + one.jwk + "]}"));
+  };
+  start(trusting(key));
+  auto kept = connect();
+  const auto status_on_it = [&](const Signed& one) {
+    kept.send(request("GET http://site.example/", kSite.host, bearer(one.tokens[0])));
+    return read_message(kept).status;
+  };
+  EXPECT_EQ(status_on_it(key), 200);
+  EXPECT_EQ(status_on_it(stranger), 407);
+
+  auto open = tunnel(connect(), kSite, bearer(key.tokens[0]));
+  EXPECT_TRUE(echoes(open));
+  reload(trusting(stranger) + "# changed\n");
+  EXPECT_TRUE(open.at_end());
+}
+
 TEST_F(Oidc, ATokenIsRevokedByItsId) {
   const auto key = sign("EdDSA", "k", {R"({"jti":"stolen"})", "{}"});
   start(with_issuer("jwks: " + folder_.write("keys.json", R"({"keys":[)" + key.jwk + "]}")));
