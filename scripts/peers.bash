@@ -42,9 +42,11 @@ install_kubernetes() {
   done
   [[ -n $absent ]] || return 0
   if ! command -v micromamba >/dev/null; then
-    echo "Install micromamba, or put these into build/kubernetes/bin:$absent" >&2
-    exit 2
+    echo "build/kubernetes/bin lacks$absent. Put them there, or install micromamba to fetch them." >&2
+    return 2
   fi
+  echo "Installing into $folder:$absent" >&2
   rm -rf "$folder"
-  micromamba create -q -y -p "$folder" -c conda-forge kubernetes-helm kubernetes-client kubernetes-server etcd "$@" >&2
+  micromamba create -q -y -p "$folder" -c conda-forge kubernetes-helm kubernetes-client kubernetes-server etcd "$@" >&2 ||
+    exit
 }

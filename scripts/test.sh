@@ -13,10 +13,15 @@ for list in scripts/packages/test*.txt; do
 done
 unpack_peers
 install_npm_peers
-install_kubernetes
+left_out=()
+if ! install_kubernetes; then
+  [[ ${CI:-} != true ]] || exit 2
+  left_out=(--exclude-regex '^e2e_kubernetes')
+fi
 for folder in build build-asan; do
   build "$folder"
   [[ $folder != build ]] || ./dev package
   # The suites spend half their time waiting.
-  ctest --test-dir "$folder" --verbose -j "$((2 * $(nproc)))" "$@"
+  ctest --test-dir "$folder" --verbose -j "$((2 * $(nproc)))" "${left_out[@]}" "$@"
 done
+((${#left_out[@]} == 0)) || echo "The tests of Kubernetes were left out. Install micromamba to run them." >&2
