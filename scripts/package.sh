@@ -17,9 +17,8 @@ mkdir "$out"
 install_into() {
   local package
   cmake --install build --prefix "$1" --strip >/dev/null
-  for package in libc6 libbrotli-dev libc-ares-dev libcli11-dev libfmt-dev libhiredis-dev libidn2-dev libnghttp2-dev libpsl-dev \
-    libncurses-dev libseccomp-dev libspdlog-dev libssl-dev libunistring-dev libyaml-cpp-dev libyaml-dev \
-    libzstd-dev zlib1g-dev; do
+  # Only the tests use GoogleTest and simdjson.
+  for package in libc6 $(grep -xE '[a-z0-9-]+-dev' scripts/packages/build.txt | grep -vE 'gtest|simdjson'); do
     install -D -m 644 "/usr/share/doc/$package/copyright" "$1/share/doc/weir/licences/${package%-dev}"
   done
   # Its package has the version in its name.

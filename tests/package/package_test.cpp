@@ -69,9 +69,11 @@ TEST_P(Package, HasAManPageAUnitAndAProfile) {
   for (const auto* text : {"weir log verify", "--allow RULE", "EXIT STATUS"})
     EXPECT_TRUE(page.mentions(text)) << text;
   for (const auto* file : {"lib/systemd/system/weir.service", "share/weir/apparmor/weir",
-                           "share/doc/weir/docs/reference/policy.md", "share/doc/weir/licences/libssl"}) {
+                           "share/doc/weir/docs/reference/policy.md"}) {
     EXPECT_TRUE(exists(prefix() + "/" + file)) << file;
   }
+  for (const auto* library : {"libboost", "libhiredis", "libminizip", "libssl", "libyaml", "zlib1g"})
+    EXPECT_TRUE(exists(prefix() + "/share/doc/weir/licences/" + library)) << library;
 }
 
 TEST_P(Package, CompletesInBashFishAndZsh) {
