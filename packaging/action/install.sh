@@ -24,17 +24,25 @@ unpack_archive() {
     fail 'the archive must be the tarball that "./dev package" makes'
 }
 
+# The runner's compiler may warn of more than ours do.
+build_from_source() {
+  (cd "$GITHUB_ACTION_PATH" && bash -c 'source scripts/common.bash; install_packages build') &&
+    cmake -S "$GITHUB_ACTION_PATH" -B "$state/build" -G Ninja -DWEIR_TESTS=OFF --compile-no-warning-as-error &&
+    ninja -C "$state/build" -j "$(nproc)" weir && mv "$state/build/weir" "$state/weir"
+}
+
 if [[ $INPUT_ARCHIVE ]] || ! program=$(command -v weir); then
   if [[ $INPUT_ARCHIVE ]]; then
     unpack_archive
   else
-    "$GITHUB_ACTION_PATH/dev" build || fail 'cannot build weir here; give the input archive'
-    cp "$GITHUB_ACTION_PATH/build/weir" "$state/weir"
+    build_from_source || fail 'cannot build weir here; give the input archive'
   fi
   # The AppArmor profile names this path. Without root, weir stays where it is.
   program=/usr/local/bin/weir
   as_root install -m 755 "$state/weir" "$program" 2>/dev/null || program=$state/weir
 fi
+version=$("$program" --version) || fail "$program does not run here; give the input archive, made for $(uname -m)"
+[[ $version != 'weir 0.1.'* ]] || fail "the action needs weir 0.2.0 or later, and $program is $version; give a newer archive"
 ln -sf "$program" "$state/bin/weir"
 
 # Only AppArmor 4 restricts user namespaces, and an older one cannot read the profile.

@@ -3,6 +3,7 @@
 #include <sys/mount.h>
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/kernel.hpp"
@@ -164,6 +165,16 @@ TEST_F(Action, InstallsAnArchiveWithTheAppArmorProfile) {
   EXPECT_EQ(read_text("/usr/local/bin/weir"), job.read("weir-1/bin/weir"));
   EXPECT_EQ(read_text("/etc/apparmor.d/weir"), read_text(source_path("packaging/apparmor/weir")));
   EXPECT_TRUE(contains(steps[0]["log"].text(), "apparmor_parser --replace /etc/apparmor.d/weir"));
+}
+
+TEST_F(Action, RefusesAWeirThatIsTooOldOrDoesNotRun) {
+  for (const auto& [script, cause] :
+       {std::pair{"echo weir 0.1.0", "needs weir 0.2.0 or later"}, {"exit 126", "does not run here"}}) {
+    job.write("bin/weir", std::string("#!/bin/sh\n") + script, 0755);
+    const auto steps = run_steps("- {uses: weir}");
+    EXPECT_EQ(codes_of(steps), "1");
+    EXPECT_TRUE(contains(steps[0]["commands"].text(), cause)) << steps[0];
+  }
 }
 
 TEST_F(Action, ExplainsBadInput) {
