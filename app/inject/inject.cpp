@@ -198,8 +198,8 @@ class Injector {
       for (auto& item : object.at("items").children) visit(item);
       if (object["kind"].text.ends_with("List")) return;
     }
-    const auto title =
-        fmt::format("{} {}", excerpt(object["kind"].text), excerpt(object["metadata"]["name"].text));
+    const auto& name = object["metadata"][object["metadata"]["name"].is_null() ? "generateName" : "name"];
+    const auto title = excerpt(object["kind"].text) + (name.is_null() ? "" : " " + excerpt(name.text));
     if (object["metadata"]["annotations"]["weir-inject"].text == "false") {
       ++workloads_;
       notes_.push_back(title + " is left as it is, because of its annotation weir-inject");

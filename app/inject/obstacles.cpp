@@ -29,6 +29,7 @@ class PodCheck {
   std::vector<std::string> run() {
     refuse_if_on(spec_["hostNetwork"], "would put the sidecar's firewall rules on the whole node");
     refuse_if_on(spec_["hostPID"], "lets the pod reach the node's processes, which are not captured");
+    refuse_if_on(spec_["hostIPC"], "shares /dev/shm with the node's processes, which are not captured");
     if (const auto& system = spec_["os"]["name"]; system.text == "windows")
       refuse(system, "the sidecar needs Linux; run this workload behind a shared gateway");
     for (const auto& volume : spec_["volumes"].items()) check_volume(volume);

@@ -43,6 +43,7 @@ TEST(Inject, WhatWouldDefeatTheSidecarIsRefusedWithItsLineAndCure) {
       {"hostNetwork: Y", "whole node"},
       {"<<: {hostNetwork: true}", "whole node"},
       {"hostPID: on", "node's processes"},
+      {"hostIPC: true", "shares /dev/shm"},
       {"os: {name: windows}", "needs Linux"},
       {"securityContext: {runAsUser: 0}", "such as 1000"},
       {"initContainers: [{name: weir}]", "rename this container"},
@@ -113,6 +114,8 @@ TEST(Inject, BadInputIsNamed) {
   EXPECT_TRUE(contains(refusal_of(pod_with("!!binary aG9zdE5ldHdvcms=: true")), "without the tag"));
   EXPECT_TRUE(contains(refusal_of(pod_with("volumes: none")), "line 8: volumes must be a list"));
   EXPECT_TRUE(contains(refusal_of("apiVersion: apps/v1\nkind: Deployment\n"), "has no containers"));
+  EXPECT_TRUE(
+      contains(refusal_of("{apiVersion: v1, kind: Pod, metadata: {generateName: a-}}"), "Pod a-, line 1"));
   EXPECT_TRUE(contains(refusal_of(pod_with(""), {.image = "weir", .ca = "keys/ca.pem"}), "give its name"));
   EXPECT_TRUE(contains(refusal_of(pod_with(""), {.image = "weir", .run_as = "61080"}), "--run-as takes"));
   EXPECT_TRUE(contains(refusal_of(pod_with(""), {.image = "weir", .serve_flags = {"job.yaml"}}), "< FILE"));
