@@ -128,7 +128,7 @@ class Feed {
     if (checkpoint_.has(entry)) return;
     const auto missing =
         has_only_runs_ && entry.kind == audit::Event::start ? 0 : checkpoint_.missing_before(entry);
-    // A reader whose file was removed or compressed goes on with the newest, but those between may be there.
+    // A file that was compressed after the search is still there, under another name.
     if (missing > 0 && entry.line == 1 && !has_pipe_) {
       auto first_missing = fmt::format("{}:{}", unrotated_path(entry.file), entry.seq - missing);
       must_begin_again_ = sought_.insert(std::move(first_missing)).second;

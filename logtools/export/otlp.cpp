@@ -96,9 +96,12 @@ void OtlpRequest::add_record(const Entry& entry, const Resource& resource, std::
                              std::string attributes) {
   add_key_value(attributes, {"log.record.uid", record_uid(entry), true});
   const auto [severity, severity_name] = otlp_severity(entry);
-  const auto nanoseconds = std::chrono::nanoseconds(time_of_event(entry).time_since_epoch()).count();
+  const auto nanoseconds = [](WallTime time) {
+    return std::to_string(std::chrono::nanoseconds(time.time_since_epoch()).count());
+  };
   const auto record = JsonObject()
-                          .text("timeUnixNano", std::to_string(nanoseconds))
+                          .text("timeUnixNano", nanoseconds(time_of_event(entry)))
+                          .text("observedTimeUnixNano", nanoseconds(entry.when))
                           .number("severityNumber", severity)
                           .text("severityText", severity_name)
                           .text("eventName", std::string("weir.").append(entry.event))

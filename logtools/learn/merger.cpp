@@ -128,10 +128,10 @@ void Merger::keep_limits(const std::string& client, std::vector<policy::Draft::E
   for (auto& entry : entries) {
     const auto place = entry.rule.substr(entry.rule.find(' ') + 1);
     if (!entry.content.empty() || !places->second.contains(place)) continue;
-    entry = {.comment = fmt::format(
-                 "{} gets no rule: the policy opens only a part of it, and exact rules cannot cover "
-                 "this traffic, as with more than {} paths; widen its rule yourself",
-                 place, Traffic::kMaxDetails)};
+    entry = {.comment =
+                 fmt::format("{} gets no rule: the policy limits it, and exact rules cannot cover over {} "
+                             "paths, an unusual method or a private address; widen its rule yourself",
+                             place, Traffic::kMaxDetails)};
   }
 }
 

@@ -91,8 +91,9 @@ TEST(Otlp, KeepsTypesAndFlattensWhatIsTooDeep) {
                     R"("claims":{"sub":"s"},"deep":[[[[[[[1]]]]]]])")
           .otlp();
   for (const char* part :
-       {R"("timeUnixNano":"1773446401000000000")", R"("server.port","value":{"intValue":"80"})",
-        R"("url.path","value":{"stringValue":"/x"})", R"("weir.quiet","value":{"boolValue":true})",
+       {R"("timeUnixNano":"1773446401000000000")", R"("observedTimeUnixNano":"1773446401000000000")",
+        R"("server.port","value":{"intValue":"80"})", R"("url.path","value":{"stringValue":"/x"})",
+        R"("weir.quiet","value":{"boolValue":true})",
         R"("weir.claims","value":{"kvlistValue":{"values":[{"key":"sub","value":{"stringValue":"s"}}]}})",
         R"({"stringValue":"[1]"})", R"("log.record.uid","value":{"stringValue":"r:7"})"})
     EXPECT_TRUE(lab::contains(text, part)) << part << " is not in " << text;
