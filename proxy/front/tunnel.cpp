@@ -94,7 +94,12 @@ void Tunnel::start_download() {
 io::Task<> Tunnel::relay(Connection& from, Connection& to, ByteMeter& meter) {
   WireSource source(from);
   WireSink sink(to);
-  const auto end = co_await pump(source, sink, meter);
+  auto end = PumpEnd::idle;
+  for (;;) {
+    end = co_await pump(source, sink, meter, true);
+    if (end != PumpEnd::idle) break;
+    co_await source.more();
+  }
   const bool from_origin = &from == origin_.get();
   // The upload waits for the download. What an origin sent before it stopped reading still belongs to the
   // client.

@@ -43,7 +43,7 @@ io::Task<std::optional<PumpEnd>> splice_large_pieces(BodySource& source, Connect
 
 }  // namespace
 
-io::Task<PumpEnd> pump(BodySource& source, BodySink& sink, ByteMeter& meter) {
+io::Task<PumpEnd> pump(BodySource& source, BodySink& sink, ByteMeter& meter, bool ends_when_idle) {
   for (;;) {
     const auto poured = source.pour(sink);
     bool admitted = poured.bytes == 0 || meter.admit(poured.bytes);
@@ -56,6 +56,7 @@ io::Task<PumpEnd> pump(BodySource& source, BodySink& sink, ByteMeter& meter) {
     meter.backlog = 0;
     if (!sent) co_return PumpEnd::sink_broken;
     if (poured.state == BodySource::State::ended) co_return PumpEnd::done;
+    if (ends_when_idle && poured.bytes < kWorthSplicing) co_return PumpEnd::idle;
     co_await source.more();
 
     if (Connection* to = sink.bare_connection(); to != nullptr && poured.bytes >= kWorthSplicing) {

@@ -16,10 +16,12 @@ class ByteMeter {
   std::size_t backlog = 0;
 };
 
-enum class PumpEnd { done, source_malformed, source_broken, sink_broken, cut };
+enum class PumpEnd { done, idle, source_malformed, source_broken, sink_broken, cut };
 
 // Moves a body to its end. It reads more only when the sink has taken the last piece, which is the
 // back-pressure, and it lets the kernel move large bodies between plain connections.
-io::Task<PumpEnd> pump(BodySource& source, BodySink& sink, ByteMeter& meter);
+// With `ends_when_idle`, the caller awaits source.more() and calls again, so a silent source costs no memory
+// here.
+io::Task<PumpEnd> pump(BodySource& source, BodySink& sink, ByteMeter& meter, bool ends_when_idle = false);
 
 }  // namespace weir::proxy
