@@ -43,16 +43,26 @@ void open_standard_streams() {
   }
 }
 
+bool has_own_trust(const policy::Policy& policy) {
+  return policy.needs_inspection || policy.tls.ca || !policy.tls.trust.empty();
+}
+
+proxy::SystemRoots roots_for_box(const policy::Policy& policy, GateSupervisor& gate) {
+  if (has_own_trust(policy) || policy.network.ask.is_on()) return *gate.system_roots();
+  return proxy::SystemRoots::find(proxy::SystemRoots::Folder::only_without_bundle);
+}
+
 GateListeners provision_box(launcher::BoxSupervisor& supervisor, const launcher::Launch& launch,
-                            const BoxSettings& settings, GateSupervisor& gate, BoxHome& home) {
+                            const BoxSettings& settings, GateSupervisor& gate, BoxHome& home,
+                            const proxy::SystemRoots& roots) {
   auto given = gate.activate(*settings.policy);
   proxy::Provisions provisions{given.placeholders}, standby;
   const auto& policy = *settings.policy;
-  const bool needs_trust = policy.needs_inspection || policy.tls.ca || !policy.tls.trust.empty();
+  const bool needs_trust = has_own_trust(policy);
   if (needs_trust) {
-    proxy::provide_trust(provisions, given.extra_roots_pem, *gate.system_roots());
+    proxy::provide_trust(provisions, given.extra_roots_pem, roots);
   } else if (launcher::can_place(launch.files, proxy::kStandbyFolder)) {
-    standby = proxy::standby_trust(given.extra_roots_pem, *gate.system_roots(), [&](const std::string& path) {
+    standby = proxy::standby_trust(given.extra_roots_pem, roots, [&](const std::string& path) {
       const auto hides_it = [&](const std::string& hidden) { return launcher::is_within(path, hidden); };
       return launch.files.shows(path) && !launch.files.lets_change(path) &&
              std::ranges::none_of(launch.files.hidden, hides_it);
@@ -71,7 +81,7 @@ GateListeners provision_box(launcher::BoxSupervisor& supervisor, const launcher:
   std::ranges::move(variables_for_aws(client), std::back_inserter(for_tools));
   ssh::provide_for_ssh(settings.policy->sandbox.ssh_agent, launch, files, for_tools);
   if (needs_trust || policy.network.ask.is_on())
-    provide_browser_trust(given.extra_roots_pem, *gate.system_roots(), launch.files, files, for_tools);
+    provide_browser_trust(given.extra_roots_pem, roots, launch.files, files, for_tools);
   for (auto& [name, content] : given.decoys) {
     const auto path =
         std::string(launch.files.shows("/run/weir") ? "/etc/weir/" : "/run/weir/") + name + ".json";
@@ -129,8 +139,9 @@ void supervise(const BoxSettings& settings, GateSupervisor& gate, launcher::Sock
   launcher::BoxSupervisor supervisor(report.launch, write_record, owners, std::move(init));
   raise_descriptor_limit();  // after the box has started, so that it keeps the user's
   const auto& run = report.launch.run;
+  proxy::SystemRoots roots;
   JobQueue meanwhile(1);
-  meanwhile.post([&gate] { gate.system_roots(); });
+  meanwhile.post([&] { roots = roots_for_box(policy, gate); });
   gate.keep_logins_in(home.folder_of_held_tokens());
   gate.set_up({.for_box = true,
                .placeholders = home.placeholders(),
@@ -138,8 +149,9 @@ void supervise(const BoxSettings& settings, GateSupervisor& gate, launcher::Sock
                .canaries = report.launch.canaries.secrets},
               policy, [&owners](const auto& sockets) { return processes_behind(sockets, owners); });
   gate.prepare({settings.sources, settings.inputs, settings.policy});
+  meanwhile.finish();
   // Nothing can reach the gate until the command runs, which is after `start` is on record.
-  gate.listen(provision_box(supervisor, report.launch, settings, gate, home));
+  gate.listen(provision_box(supervisor, report.launch, settings, gate, home, roots));
   if (policy.mcp) gate.relay_mcp(supervisor.take_diverted_streams());
   if (policy.mcp && policy.network.ask.is_on())
     diagnostics::warn(

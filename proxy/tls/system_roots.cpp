@@ -174,7 +174,7 @@ std::vector<NamedRoots::File> NamedRoots::read() const {
   return {};
 }
 
-SystemRoots SystemRoots::find() {
+SystemRoots SystemRoots::find(Folder folder) {
   const auto named = NamedRoots::from_environment();
   const auto is_set = [&](const char* name) {
     return std::ranges::count(named, name, &NamedRoots::variable) > 0;
@@ -182,7 +182,8 @@ SystemRoots SystemRoots::find() {
   RootCollector found;
   if (!is_set("SSL_CERT_FILE"))
     found.add_first_of({kSystemBundles.begin(), kSystemBundles.end()}, X509_get_default_cert_file());
-  if (!is_set("SSL_CERT_DIR"))
+  const bool has_bundle = is_set("SSL_CERT_FILE") || !found.roots.pem.empty();
+  if (!is_set("SSL_CERT_DIR") && (folder == Folder::always || !has_bundle))
     found.add_first_of({kSystemFolders.begin(), kSystemFolders.end()}, X509_get_default_cert_dir());
   for (const auto& source : named) found.add(source, source.read());
   return std::move(found.roots);

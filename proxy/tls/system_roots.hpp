@@ -59,7 +59,9 @@ struct SystemRoots {
   std::string for_node;  // those in $NODE_EXTRA_CA_CERTS, which Node adds to a list of its own
   std::vector<Source> sources;
 
-  static SystemRoots find();
+  // Reading the distribution's folder takes most of the time, and a box sees that folder by itself.
+  enum class Folder { always, only_without_bundle };
+  static SystemRoots find(Folder folder = Folder::always);
 };
 
 // Whether the gate will have to verify origins, with no CA of `tls.trust` to verify them by.

@@ -160,6 +160,17 @@ TEST_F(Roots, AHashedFolderIsEnoughAndADanglingLinkIsNoBundle) {
   });
 }
 
+TEST_F(Roots, ABoxThatInspectsNothingTrustsTheFolderBesideABundle) {
+  const auto name = hashed_name();
+  on_a_host_without_roots([&] {
+    install_another_root();
+    EXPECT_EQ(in_box(kInspectNone, "curl -sS https://opaque.example").out, "");
+    write_text("/etc/ssl/certs/" + name, root());
+    const auto outcome = in_box(kInspectNone, "curl -sS https://opaque.example");
+    EXPECT_EQ(outcome.out, kHello) << outcome;
+  });
+}
+
 TEST_F(Roots, FindingNoneIsAnErrorWhereTheGateNeedsThemAndEachCureWorks) {
   on_a_host_without_roots([&] {
     const std::string fetch = "curl -sS https://inspected.example";
