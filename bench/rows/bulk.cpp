@@ -16,7 +16,7 @@ void bulk_row(const Effort& effort) {
   };
   compare(effort, {"bulk: a download through one tunnel",
                    {"CPU s/GiB", "GiB a second"},
-                   {entry(weir), entry(haproxy, 0.9), entry(squid, 2)}});
+                   {entry(weir), entry(haproxy, 1), entry(squid, 2)}});
 }
 
 }  // namespace weir::bench

@@ -13,7 +13,7 @@ void inspected_row(const Effort& effort) {
   };
   compare(effort, {"inspected: HTTPS with a credential swapped in, keep-alive, 64 connections, 1 KiB",
                    columns_for("request"),
-                   {kept(weir), kept(haproxy, 1), kept(nginx), kept(squid)},
+                   {kept(weir), kept(haproxy, 1.25), kept(nginx), kept(squid)},
                    "Only weir also searches each response for the secret."});
 
   const auto request = weir.get_request();

@@ -45,7 +45,7 @@ void memory_row(const Effort& effort) {
                                  {{"weir", [&] { return kib_for_each_tunnel(scene.weir(), count); }},
                                   {"HAProxy", [&] { return kib_for_each_tunnel(scene.haproxy(), count); }, 1},
                                   {"Squid", [&] { return kib_for_each_tunnel(scene.squid(), count); }}},
-                                 "The kernel's memory for the sockets is not counted."});
+                                 "The goal is 2 KiB. The kernel's memory for the sockets is not counted."});
   compare(effort.in_at_most(3), {"memory: an idle server",
                                  {"resident MiB", "not from files"},
                                  {{"weir", [&] { return idle_mib(scene.weir()); }},

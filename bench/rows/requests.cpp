@@ -10,7 +10,7 @@ void requests_row(const Effort& effort) {
   };
   compare(effort, {"requests: plain HTTP, keep-alive, 64 connections, 1 KiB",
                    columns_for("request"),
-                   {entry(weir), entry(haproxy, 1), entry(nginx), entry(squid, 2)},
+                   {entry(weir), entry(haproxy, 1.15), entry(nginx, 1), entry(squid, 2)},
                    kFloorNote});
 }
 

@@ -11,7 +11,7 @@ void tunnels_row(const Effort& effort) {
   compare(effort,
           {"tunnels: a new tunnel for each small opaque exchange, 16 at a time",
            columns_for("tunnel"),
-           {entry(weir), entry(haproxy, 0.9), entry(squid)},
+           {entry(weir), entry(haproxy, 1), entry(squid)},
            "HAProxy relays TCP to a fixed upstream, with no CONNECT and no list to check: it is a floor."});
 }
 
