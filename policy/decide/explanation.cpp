@@ -89,7 +89,7 @@ std::string hint_for(const Verdict& verdict, const Destination& destination) {
         return R"(send a valid token whose issuer, audience and key are under "tokens" in the policy)";
       return "name the client under \"clients\" in the policy";
     case Reason::token_expired:
-      return R"(get a new token from "weir token issue", or from the job's platform; if the platform's )"
+      return R"(get a new token from "weir token issue", or from the job's platform; if its tokens )"
              R"(end too soon, set "expiry_leeway" in its entry of tokens.oidc)";
     case Reason::token_revoked:
       return "get a new token from \"weir token issue\", or from the job's platform";
