@@ -70,7 +70,8 @@ Shortage LeaseTable::cover(Lease& lease, std::uint64_t amount) {
   lease.wants_refill = true;
   enqueue(lease);
   if (!is_short) return Shortage::none;
-  if (lease.needed == 0) ++waits_;
+  // While all is leased out, one wait asks many times.
+  if (lease.needed == 0 && lease.seen.total < lease.terms.limit) ++waits_;
   lease.needed = std::max(lease.needed, amount);
   return Shortage::pending;
 }

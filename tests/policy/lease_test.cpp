@@ -76,6 +76,7 @@ TEST_F(Leases, AreNotRefusedWhileOtherGatesMayGiveTheirsBack) {
   spend(1);
   EXPECT_TRUE(all_is_leased(true).is_pending());
   EXPECT_EQ(all_is_leased(false).verdict().reason, Reason::budget);
+  EXPECT_EQ(table->waits(), 1U);
 }
 
 TEST_F(Leases, OweWhatWasSpentBeyondThem) {
