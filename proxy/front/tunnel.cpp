@@ -107,16 +107,25 @@ io::Task<> Tunnel::relay(Connection& from, Connection& to, ByteMeter& meter) {
   if (end != PumpEnd::done) flow_.stop(fault_of(end, from_origin));
 }
 
-io::Task<> Tunnel::turn_away(bool speaks_tls) {
+// Bytes that wait for a budget are in the output and not yet counted, so they must not leave with later ones.
+void Tunnel::drop_download() {
   download_ = {};
+  client_.output().consume(client_.output().size());
+}
+
+bool Tunnel::is_origin_untouched() const {
+  return origin_ && !download_.done() && flow_.info().bytes_down == 0 && client_.output().empty();
+}
+
+io::Task<> Tunnel::turn_away(bool speaks_tls) {
+  drop_download();
   origin_.reset();
   co_await flow_.refuse();
   refuse_without_words(client_, speaks_tls);
 }
 
 bool Tunnel::give_way(bool to_requests) {
-  // Bytes that wait for a budget are in the output, and not yet counted.
-  if (!is_origin_untouched() || !client_.output().empty() || flow_.meter().stopped()) return false;
+  if (!is_origin_untouched() || flow_.meter().stopped()) return false;
   flow_.note_detail(to_requests ? "unused, as the client went on to send requests"
                                 : "unused, as the client went on to name another host");
   if (to_requests) pool_origin();
@@ -125,7 +134,7 @@ bool Tunnel::give_way(bool to_requests) {
 
 void Tunnel::pool_origin() {
   const bool is_usable = is_origin_untouched();
-  download_ = {};
+  drop_download();
   const auto& info = flow_.info();
   if (is_usable)
     info.downstream.worker.pool.park({flow_.route().client_serial, info.destination.host}, endpoint_,

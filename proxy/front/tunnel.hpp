@@ -33,7 +33,8 @@ class Tunnel {
   bool give_way(bool to_requests);
 
  private:
-  bool is_origin_untouched() const { return origin_ && !download_.done() && flow_.info().bytes_down == 0; }
+  bool is_origin_untouched() const;
+  void drop_download();
   // Leaves the connection to the first request, if it can still serve one.
   void pool_origin();
   io::Task<> relay(Connection& from, Connection& to, ByteMeter& meter);

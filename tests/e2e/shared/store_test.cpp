@@ -209,6 +209,29 @@ TEST_F(Replicas, ATunnelWaitsForEachBlockAndLosesNoByte) {
   replica(0).log().await({{"event", "limit"}, {"limit", "upload"}});
 }
 
+TEST_F(Replicas, AGreetingThatWaitsForItsBlockNeverLeavesUncounted) {
+  const auto greeter = kSite.on(8000);
+  const TcpOrigin origin(greeter.endpoint(), [](Connection& client) {
+    client.send(std::string(8000, 'g'));
+    client.read_some();
+  });
+  start_replicas("limits: {download: 64KiB}", "allow: [site.example, 'site.example:8000']");
+  const auto open_at = [&](int index) {
+    auto connection = to(index);
+    connection.send(request("CONNECT " + greeter.authority(), greeter.authority()));
+    EXPECT_EQ(read_head(connection).status, 200);
+    return connection;
+  };
+  EXPECT_EQ(open_at(1).read(8000), std::string(8000, 'g'));
+  ASSERT_EQ(alice(0), "allow");
+  const int waits = metric(0, "weir_store_waits_total");
+  links_[0].is_cut = true;
+  auto open = open_at(0);
+  ASSERT_TRUE(eventually([&] { return metric(0, "weir_store_waits_total") > waits; }));
+  open.send(request("GET /", "other.example"));
+  EXPECT_FALSE(contains(open.read_some(), "ggg"));
+}
+
 TEST_F(Replicas, CountANameOnceWhicheverOfThemLooksItUp) {
   dns_.add("*.site.example", kSite.address);
   start_replicas("limits: {dns_names: 2}", "allow: [.site.example]");
