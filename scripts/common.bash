@@ -36,7 +36,7 @@ configure() {
   case $1 in
     # Unlike clang, g++ leaves the last of these out of "undefined".
     build-asan) options=("-DWEIR_SANITIZE=address,undefined,float-cast-overflow") ;;
-    # g++ warns of the fences in Asio, which TSan does not model.
+    # g++ warns of the fences in Boost's headers, which TSan does not model.
     build-tsan) options=(-DWEIR_SANITIZE=thread -DCMAKE_CXX_FLAGS=-Wno-tsan) ;;
     build-lint) options=("-DWEIR_SANITIZE=address,undefined" -DWEIR_UNITY=OFF) ;;
   esac
