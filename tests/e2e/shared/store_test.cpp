@@ -211,8 +211,10 @@ TEST_F(Replicas, ATunnelWaitsForEachBlockAndLosesNoByte) {
 
 TEST_F(Replicas, AGreetingThatWaitsForItsBlockNeverLeavesUncounted) {
   const auto greeter = kSite.on(8000);
-  const TcpOrigin origin(greeter.endpoint(), [](Connection& client) {
+  std::atomic<int> greetings = 0;
+  const TcpOrigin origin(greeter.endpoint(), [&](Connection& client) {
     client.send(std::string(8000, 'g'));
+    ++greetings;
     client.read_some();
   });
   start_replicas("limits: {download: 64KiB}", "allow: [site.example, 'site.example:8000']");
@@ -224,10 +226,10 @@ TEST_F(Replicas, AGreetingThatWaitsForItsBlockNeverLeavesUncounted) {
   };
   EXPECT_EQ(open_at(1).read(8000), std::string(8000, 'g'));
   ASSERT_EQ(alice(0), "allow");
-  const int waits = metric(0, "weir_store_waits_total");
   links_[0].is_cut = true;
   auto open = open_at(0);
-  ASSERT_TRUE(eventually([&] { return metric(0, "weir_store_waits_total") > waits; }));
+  ASSERT_TRUE(eventually([&] { return greetings == 2; }));
+  ASSERT_EQ(bob(0), "allow");  // by now the gate has read the greeting
   open.send(request("GET /", "other.example"));
   EXPECT_FALSE(contains(open.read_some(), "ggg"));
 }
