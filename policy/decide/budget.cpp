@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <mutex>
 #include <unordered_map>
 
@@ -277,8 +278,7 @@ std::optional<Overrun> Budget::spend_name(const Hostname& name, const Verdict& v
   if (!is_limited(Resource::dns_names, verdict)) return std::nullopt;
   const std::lock_guard lock(state_->mutex);
   auto& charges = state_->charges_for(Resource::dns_names, *this, verdict);
-  if (auto shortage = state_->shortage_of([&](const Charge&) -> const Hostname& { return name; }))
-    return shortage;
+  if (auto shortage = state_->shortage_of([&](const Charge&) { return std::cref(name); })) return shortage;
   for (auto& charge : charges) {
     if (!charge.admits(name)) return charge.refuse();
   }

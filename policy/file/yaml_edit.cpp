@@ -190,7 +190,7 @@ class Editor {
       if (c == '#' && std::string_view(" \t\r\n").find(text_[at - 1]) != npos) at = line_end(at);
       if (at == text_.size() || std::string_view(" \t\xc2\xa0\r\n").find(text_[at]) != npos) continue;
       if ((c == '"' || c == '\'') && std::string_view("[{,:'").find(text_[last]) != npos) {
-        while (++at < text_.size() && text_[at] != c) at += c == '"' && text_[at] == '\\' ? 1 : 0;
+        for (++at; at < text_.size() && text_[at] != c;) at += c == '"' && text_[at] == '\\' ? 2 : 1;
       }
       depth += c == '[' || c == '{' ? 1 : c == ']' || c == '}' ? -1 : 0;
       if (depth == 0) break;
